@@ -1,0 +1,68 @@
+# Builds cua. Every other job (tests, linters, benchmarks, packaging) has a file in mk/.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)) x86_64)
+
+PKGS := glib-2.0 libelf libdw libunwind-generic libunwind-ptrace jansson libzstd libxxhash
+PKG_CFLAGS = $(eval PKG_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKGS))))$(PKG_CFLAGS)
+LIBS = -lglib-2.0 -lelf -ldw -lunwind-ptrace -lunwind-$(ARCH) -ljansson -lzstd -lxxhash -lZydis \
+       -liberty -lcivetweb -lm
+
+BASE_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -DCUA_VERSION='"$(VERSION)"' -I. -MMD -MP
+HOST_CFLAGS = $(BASE_CFLAGS) -pthread $(PKG_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(HOST_SANITIZE)
+HOST_LDFLAGS = -pthread -Wl,--as-needed $(CFLAGS) $(LDFLAGS) $(HOST_SANITIZE)
+
+# The guest may touch no vector register and call nothing in libc, so these flags come last.
+GUEST_CFLAGS = $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(GUEST_SANITIZE) -fPIC -fvisibility=hidden \
+               -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -mgeneral-regs-only \
+               -ftls-model=initial-exec -fasynchronous-unwind-tables
+GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-Bsymbolic
+
+sources = $(sort $(shell find $(1) \( -name '*.c' -o -name '*.S' \) -not -path '*/node_modules/*'))
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+MAINS := cli/cua.c cli/cua_lt.c
+HOST_SOURCES := $(filter-out $(MAINS),$(call sources,format filters tracer analyzer cli))
+HOST_OBJECTS := $(call objects,$(HOST_SOURCES))
+GUEST_SOURCES := $(call sources,preload)
+GUEST_OBJECTS := $(call objects,$(GUEST_SOURCES))
+ARCHIVE := $(BUILD)/obj/host.a
+PRODUCTS := $(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/libcua.so
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+all: $(PRODUCTS)
+
+$(BUILD)/bin/cua: $(BUILD)/obj/cli/cua.o $(ARCHIVE)
+$(BUILD)/bin/cua-lt: $(BUILD)/obj/cli/cua_lt.o $(ARCHIVE)
+$(BUILD)/bin/cua $(BUILD)/bin/cua-lt:
+	@mkdir -p $(@D)
+	$(CC) $(HOST_LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/lib/cua/libcua.so: $(GUEST_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(GUEST_LDFLAGS) -o $@ $^
+
+$(ARCHIVE): $(HOST_OBJECTS)
+	@rm -f $@
+	@$(AR) rcsTP $@ $^
+
+object_flags = $(if $(filter preload/%,$<),$(GUEST_CFLAGS),$(HOST_CFLAGS))
+define compile
+@mkdir -p $(@D)
+@echo "  CC  $<"
+@$(CC) $(object_flags) -c -o $@ $<
+endef
+$(BUILD)/obj/%.o: %.c
+	$(compile)
+$(BUILD)/obj/%.o: %.S
+	$(compile)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(patsubst %.o,%.d,$(HOST_OBJECTS) $(GUEST_OBJECTS) $(call objects,$(MAINS)))

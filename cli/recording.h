@@ -1,0 +1,29 @@
+/* What cua-lt, cua run and cua attach share: the options for selecting and recording, and the
+ * way from the tracer's events to the trace file. */
+#pragma once
+#include "cli/command.h"
+#include "format/tee.h"
+#include "format/trace.h"
+#include "tracer/record.h"
+
+extern const CuaOption cua_selecting_options[]; /* -E -e -x -l -L --external --probe */
+extern const CuaOption cua_keeping_options[];   /* --args --min-duration --max-size --keep-secrets */
+extern const CuaOption cua_waiting_options[];   /* --threshold */
+
+typedef struct {
+    CuaRecordOptions options;
+    CuaTee kept; /* add what should see the events as the trace holds them */
+    CuaTee all;  /* add what should see every call, folded or not */
+    struct CuaFold *fold;
+    CuaTraceWriter *writer;
+} CuaRecording;
+
+/* Takes the parsed options. With `assume_main`, no selection means -e @MAIN. `trace_path` may be
+ * NULL. The tracer's sink is `&recording->all.sink`. */
+gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const char *trace_path,
+                            GError **error);
+/* Closes the trace. If some of it was lost, says so on stderr and returns FALSE. */
+gboolean cua_recording_close(CuaRecording *recording);
+
+/* Ends cua as the command ended: returns its exit status, or dies by its signal. */
+int cua_exit_like(int wait_status);

@@ -1,0 +1,59 @@
+/* One ELF file, as far as probes need it: its identity, functions and imports.
+ *
+ * Addresses are the file's own; a process adds its load bias. Tables are read on first use, so
+ * opening a file that nothing selects costs little. Nothing in the file is trusted. */
+#pragma once
+#include <glib.h>
+#include <libelf.h>
+
+typedef struct CuaElf CuaElf;
+
+typedef struct {
+    const char *name;    /* mangled, without a version */
+    const char *version; /* NULL if it has none */
+    guint64 address;
+    guint64 size;
+    guint exported : 1;
+    guint default_version : 1;
+    guint weak : 1;
+    guint indirect : 1; /* an IFUNC: the address is that of its resolver */
+} CuaSymbol;
+
+typedef struct {
+    const char *name;
+    const char *version;
+    guint64 slot;    /* the GOT slot that calls go through */
+    gboolean by_plt; /* a JUMP_SLOT, not a GLOB_DAT */
+} CuaImport;
+
+/* `root` is the folder that the file's process sees as "/", where debug files are looked up; NULL
+ * for our own. `path` is the name under that root. Fails for anything but our own machine's ELF. */
+CuaElf *cua_elf_open(const char *path, const char *root, GError **error);
+/* The same for a file that is open already; takes over `fd`, and keeps no descriptor. */
+CuaElf *cua_elf_open_fd(int fd, const char *path, const char *root, GError **error);
+/* The same for bytes in memory, which may lack section headers (an image rebuilt from a process). */
+CuaElf *cua_elf_open_bytes(GBytes *bytes, const char *path, GError **error);
+void cua_elf_free(CuaElf *elf);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaElf, cua_elf_free)
+
+Elf *cua_elf_handle(CuaElf *elf);
+const char *cua_elf_path(const CuaElf *elf);
+/* The soname, or else the base name. */
+const char *cua_elf_name(const CuaElf *elf);
+/* In hex; "" if there is none. */
+const char *cua_elf_build_id(const CuaElf *elf);
+/* NULL for a static program or a library. */
+const char *cua_elf_interpreter(const CuaElf *elf);
+/* The file's bytes at `address`, or NULL; `size` gets how many follow in that segment. */
+const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
+
+/* The functions of .dynsym and .symtab, without repeats, sorted by address. */
+const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count);
+/* The functions that only a separate debug file knows, likewise. Reads that file on first use. */
+const CuaSymbol *cua_elf_debug_functions(CuaElf *elf, gsize *count);
+/* By exact name, the default version first. Quick for an exported name: it builds no table. */
+const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name);
+/* The function among cua_elf_functions() that holds `address`, or NULL. */
+const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address);
+/* The functions that the file calls through its GOT. */
+const CuaImport *cua_elf_imports(CuaElf *elf, gsize *count);

@@ -1,0 +1,58 @@
+/* The messages that a guest puts into its ring between calls: a fixed part, given here, and for
+ * some a tail of bytes. Those about waits are in format/shm_waits.h.
+ *
+ * A message travels in pieces. Each is a CUA_SLOT_MESSAGE slot followed by words that carry seven
+ * bytes each above a toggle bit. A signal handler's message may come between two pieces. */
+#pragma once
+#include <stdint.h>
+
+enum {
+    CUA_PIECE_BYTES = 7 * 512,
+    CUA_MESSAGE_MAX_BYTES = 4 << 20,
+};
+
+/* The `value` of a CUA_SLOT_MESSAGE slot. Its site field holds the message's kind. */
+enum { CUA_PIECE_SIZE_MASK = 0xffff, CUA_PIECE_FIRST = 1 << 16, CUA_PIECE_LAST = 1 << 17 };
+
+typedef enum {
+    CUA_MESSAGE_SITE,
+    CUA_MESSAGE_ARGUMENTS, /* six words, for the entry that follows */
+    CUA_MESSAGE_RESULT,    /* one word, for the return that follows */
+    CUA_MESSAGE_PROGRAM,
+    CUA_MESSAGE_EXEC,
+    CUA_MESSAGE_EXEC_FAILED, /* an int32_t pid */
+    CUA_MESSAGE_FIRST_OF_WAITS = 32,
+} CuaMessageKind;
+
+/* Sent before any thread of the image uses the site. */
+typedef struct {
+    uint32_t site;
+    uint32_t gate_word;
+    uint64_t caller;
+} CuaSiteMessage;
+
+/* Followed by NUL-terminated strings: the path, the working directory, `argc` arguments and the
+ * environment. */
+typedef struct {
+    int32_t pid;
+    uint32_t argc;
+    uint64_t ticks;
+} CuaProgramMessage;
+
+typedef enum {
+    CUA_EXEC_WITH_GUEST,
+    CUA_EXEC_STATIC,
+    CUA_EXEC_OTHER_LIBC,
+    CUA_EXEC_OTHER_MACHINE,
+    CUA_EXEC_PRIVILEGED,
+    CUA_EXEC_UNREACHABLE, /* another root or IPC namespace */
+    CUA_EXEC_SANDBOXED,
+} CuaExecKind;
+
+/* Task `pid` is about to exec; after vfork it is not the ring's owner. If the guest cannot come
+ * along, a CUA_MESSAGE_PROGRAM follows. */
+typedef struct {
+    int32_t pid;
+    uint32_t kind;
+    uint64_t ticks;
+} CuaExecMessage;

@@ -1,0 +1,46 @@
+/* The guest's link to the tracer, for the rest of libcua.so.
+ *
+ * Everything here is safe in a signal handler, after any kind of fork and before the constructor.
+ * Nothing calls libc, since any of it may be probed, and nothing touches errno. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "format/messages.h"
+#include "format/shm.h"
+
+#define CUA_EXPORT __attribute__((visibility("default")))
+
+typedef struct {
+    CuaShm *shm;
+    uint32_t flags; /* CuaGuestFlags; 0 before the constructor and once the guest is inert */
+    bool sandboxed; /* the program has set a seccomp filter: any system call of ours may kill it */
+} CuaGuest;
+
+extern CuaGuest cua_guest;
+
+/* While a wrapper calls the real function: the wrapper's own return address, so that a probe on
+ * that function names the program as its caller. */
+extern __thread void *cua_wrapper_caller;
+
+/* The calling thread's ring, claimed if need be. NULL once the guest is inert. The first call in a
+ * forked child, which gets a ring of its own, makes the new process known. */
+CuaRing *cua_thread_ring(void);
+
+typedef struct {
+    const void *bytes;
+    size_t size;
+} CuaPart;
+
+/* Sends the parts as one message. Waits while the ring is full. */
+void cua_send(uint32_t kind, const CuaPart *parts, size_t count);
+
+/* `address`, unless a probe has put it in the place of a return address: then the real one. */
+uintptr_t cua_real_return(uintptr_t address);
+
+/* The default version of `name` in the first library after the guest that has it, or NULL; an
+ * IFUNC is resolved. It is dlsym(RTLD_NEXT) without malloc, locks or an effect on dlerror(). */
+void *cua_next_symbol(const char *name);
+/* The same, from the program itself on. */
+void *cua_first_symbol(const char *name);

@@ -1,0 +1,29 @@
+/* CLOCK_MONOTONIC, and the guest's ticks in its terms. */
+#pragma once
+#include <glib.h>
+
+typedef struct {
+    gboolean is_counter; /* else ticks are nanoseconds already */
+    guint64 base_ticks;
+    guint64 base_ns;
+    guint64 ns_per_tick; /* with 32 bits after the point */
+    guint64 first_ticks;
+    guint64 first_ns;
+} CuaClock;
+
+guint64 cua_now_ns(void);
+
+void cua_clock_init(CuaClock *clock);
+/* Takes another reading of both clocks, which refines the rate. */
+void cua_clock_tune(CuaClock *clock);
+
+static inline guint64 cua_clock_span_ns(const CuaClock *clock, guint64 ticks)
+{
+    return (guint64)(((unsigned __int128)ticks * clock->ns_per_tick) >> 32);
+}
+
+static inline guint64 cua_clock_ns(const CuaClock *clock, guint64 ticks)
+{
+    __int128 ahead = (__int128)(gint64)(ticks - clock->base_ticks) * (gint64)clock->ns_per_tick;
+    return clock->base_ns + (guint64)(ahead >> 32);
+}

@@ -1,0 +1,23 @@
+/* Everything that uses ptrace: the breakpoint recorder, and the few int3s of the jump recorder. */
+#pragma once
+#include "tracer/tasks.h"
+
+CuaPtracer *cua_ptracer_new(CuaSession *session);
+void cua_ptracer_free(CuaPtracer *ptracer);
+
+/* Task `tid` of `process` is waiting, and will exec next. From that exec on, the process and all
+ * its descendants are recorded with breakpoints, and their images described. `process` may be NULL
+ * for the command itself, if session->tasks has it under `tid` by the first serve. */
+gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process, pid_t tid, GError **error);
+/* A process with jump probes is about to get an int3. Its threads and forks are traced from now
+ * on, each until it execs; at a trap they are sent to CuaHit.resume. Does nothing the second time. */
+gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error);
+
+/* Whether there is any tracee. While there is, cua_ptracer_serve() does all waiting for children. */
+gboolean cua_ptracer_is_active(const CuaPtracer *ptracer);
+/* Handles stops, and passes other results of wait4 to cua_session_child_changed(). Returns when
+ * nothing is pending, or at `deadline_ns`; only with `may_sleep` does it wait for stops until then
+ * (or until a signal, or the end of the command). */
+void cua_ptracer_serve(CuaPtracer *ptracer, guint64 deadline_ns, gboolean may_sleep);
+/* Restores every byte and lets every tracee go, unaware. */
+void cua_ptracer_release(CuaPtracer *ptracer);
