@@ -1,0 +1,49 @@
+/* The report: one engine behind the terminal, --json and the page.
+ *
+ * A report is a sink. Feed it a whole stream, live or from a file, then ask for its forms. */
+#pragma once
+#include <jansson.h>
+#include <stdio.h>
+
+#include "analyzer/timeline/findings.h"
+
+typedef struct CuaReport CuaReport;
+
+typedef struct {
+    CuaFilter filter;
+    guint top; /* rows per ranking; 0 is every row in JSON, and one screen of text */
+    int sort;  /* of the API ranking: a CuaCallsSort, by total time if 0 */
+} CuaReportOptions;
+
+/* `options` may be NULL. */
+CuaReport *cua_report_new(const CuaReportOptions *options);
+void cua_report_free(CuaReport *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaReport, cua_report_free)
+
+CuaSink *cua_report_sink(CuaReport *report);
+/* Call once, after the END record and before any of the following. `truncated` is what the trace
+ * reader said. Fails only if the filter matches nothing. */
+gboolean cua_report_finish(CuaReport *report, gboolean truncated, GError **error);
+/* All of the above for trace files (NULL-terminated). */
+CuaReport *cua_report_read(const char *const *paths, const CuaReportOptions *options,
+                           GError **error);
+
+/* These belong to the report. */
+const CuaTimeline *cua_report_timeline(const CuaReport *report);
+const CuaFindings *cua_report_findings(const CuaReport *report);
+struct CuaCallStats *cua_report_calls(const CuaReport *report);
+const char *cua_report_verdict(const CuaReport *report);
+
+/* The document of `cua report --json`; a new reference. */
+json_t *cua_report_json(const CuaReport *report);
+/* The terminal form. Width and colour follow `out`. */
+void cua_report_print(const CuaReport *report, FILE *out);
+
+/* In mid-stream, as often as wanted: a few lines on the recording so far, none wider than
+ * `columns`, each ending in a newline and without colour. A string to g_free(). */
+char *cua_report_summary(CuaReport *report, guint columns);
+
+/* For other findings on the same timeline, such as a selected range: a new object with the
+ * report's "wall_ns", "verdict", "breakdown", "phases", "hotspots" and "commands". Lists are cut
+ * to `top` rows unless that is 0. */
+json_t *cua_findings_json(const CuaFindings *findings, guint top);

@@ -1,0 +1,75 @@
+/* Findings: where the time of a timeline, or of a part of it, went.
+ *
+ * They are made from the settled timeline alone, in time that follows the number of spans in the
+ * range, so a viewer can ask again for every selection. They point into the timeline. */
+#pragma once
+#include "analyzer/timeline/path.h"
+
+#define CUA_TIMELINE_ERROR (g_quark_from_static_string("cua-timeline"))
+
+/* All zero is the whole recording. */
+typedef struct {
+    guint32 categories; /* a bit for each CuaCategory whose hot spots are wanted */
+    guint32 pid;        /* this process and its descendants */
+    guint32 tid;
+    guint64 from_ns; /* both count from the start of the trace */
+    guint64 to_ns;
+} CuaFilter;
+
+/* Time of one category and phase that had one target and one site. */
+typedef struct {
+    CuaCategory category;
+    CuaPhaseKind phase;
+    const char *target;  /* a path, peer, host, lock or library; else the command */
+    const char *site;    /* "client.c:88", or where the process was started from */
+    const char *call;    /* "flock"; "" for running and for waits below the threshold */
+    const char *library; /* that was being loaded */
+    gboolean on_command; /* the target is the command, for want of another */
+    gboolean sampled;
+    gboolean critical; /* on the critical path */
+    gboolean idle;     /* a thread's wait for work, as far as one can tell */
+    guint64 total_ns;
+    guint64 max_ns;
+    guint64 count;     /* of waits; of processes for cpu, runqueue, load and other */
+    guint64 timeouts;  /* waits among them that timed out */
+    guint64 processes; /* in which it was seen */
+    /* The longest piece, to zoom to. */
+    const CuaThread *thread;
+    const CuaWait *wait; /* may be NULL */
+    guint64 start_ns;
+    guint64 end_ns;
+} CuaHotspot;
+
+/* The processes that ran one program and were started from one place. */
+typedef struct {
+    const char *command; /* with its arguments if all runs had the same, else the program */
+    const char *name;    /* the program */
+    const char *site;
+    gboolean site_guessed;
+    guint64 runs;
+    guint64 total_ns;       /* their lifetimes */
+    CuaBreakdown breakdown; /* of their main threads; sums to total_ns */
+    CuaBreakdown critical;  /* what they add to the critical path */
+} CuaCommandRow;
+
+typedef struct {
+    const CuaTimeline *timeline;
+    CuaFilter filter;
+    guint64 from_ns; /* the range that was analysed, as instants of the stream */
+    guint64 to_ns;
+    GPtrArray *processes;                 /* CuaProcess: those within the filter, parents first */
+    GArray *path;                         /* CuaStretch */
+    CuaBreakdown breakdown;               /* along the path; sums to to_ns - from_ns */
+    CuaBreakdown phases[CUA_PHASE_COUNT]; /* the same, by the phase of the process on the path */
+    GPtrArray *hotspots;   /* CuaHotspot on the path, largest first; with `categories`, all */
+    GPtrArray *background; /* CuaHotspot off the path, largest first and idle ones last */
+    GPtrArray *commands;   /* CuaCommandRow, the largest share of the path first */
+} CuaFindings;
+
+/* `filter` may be NULL. Fails if it names a process, thread or time that the trace lacks. */
+CuaFindings *cua_findings_new(const CuaTimeline *timeline, const CuaFilter *filter, GError **error);
+void cua_findings_free(CuaFindings *findings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaFindings, cua_findings_free)
+
+/* Whether a thread of one of `findings->processes` is within the filter. */
+gboolean cua_findings_cover(const CuaFindings *findings, const CuaThread *thread);

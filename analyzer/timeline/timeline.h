@@ -1,0 +1,110 @@
+/* The model of a recording: its processes, their threads, and what each thread did when.
+ *
+ * A timeline is a sink. It keeps every record but the API calls, so its size follows the number of
+ * processes and recorded waits. cua_timeline_settle() then cuts each thread's life into spans that
+ * leave no gap and do not overlap, which gives every nanosecond exactly one category.
+ *
+ * Instants are those of the stream (CLOCK_MONOTONIC). Readers may use every field below and change
+ * none. Strings are never NULL, equal strings are one pointer, and all live as long as the
+ * timeline does. */
+#pragma once
+#include "analyzer/timeline/breakdown.h"
+#include "format/event.h"
+
+typedef struct CuaProcess CuaProcess;
+typedef struct CuaThread CuaThread;
+
+/* What a span held, as shares that sum to 1, and how many short waits each of its nanoseconds
+ * held. Records do not say where in a slice its short waits lay, so they are spread evenly. */
+typedef struct {
+    float shares[CUA_CATEGORY_COUNT];
+    float waits_per_ns[CUA_CATEGORY_COUNT];
+    gboolean sampled;
+} CuaMix;
+
+/* A piece of a thread's life that lies in one phase, and in at most one wait and one load. */
+typedef struct {
+    guint64 start_ns;
+    guint64 end_ns;
+    const CuaWait *wait; /* NULL between waits */
+    const CuaMix *mix;   /* between waits; NULL if the span is all of `category` */
+    guint32 module;      /* the library that was being loaded, or 0 */
+    guint8 category;     /* of the wait, or else the largest in the mix */
+    guint8 phase;
+} CuaSpan;
+
+struct CuaThread {
+    guint32 id;
+    guint32 tid;
+    CuaProcess *process;
+    const char *name;
+    guint64 start_ns;
+    guint64 end_ns;
+    gboolean ended;
+    GArray *waits;  /* CuaWait, by time; NULL if there is none, as for the next two */
+    GArray *slices; /* CuaSlice, by time */
+    GArray *loads;  /* CuaLoad, by time */
+    CuaSpan *spans; /* from start_ns to end_ns */
+    guint span_count;
+};
+
+/* What a process ran from `start_ns` on. */
+typedef struct {
+    guint64 start_ns;
+    const char *path;
+    const char *cwd;
+    const char *name;    /* "sleep", "convert.sh": the program, or the script that it interprets */
+    const char *command; /* "sleep 1": argv as one line */
+    CuaStrings argv;
+    CuaStrings environment;
+} CuaProgram;
+
+struct CuaProcess {
+    guint32 id;
+    guint32 pid;
+    CuaProcess *parent;       /* NULL for a root */
+    CuaThread *parent_thread; /* NULL if unknown */
+    GPtrArray *children;      /* CuaProcess, by start */
+    GPtrArray *threads;       /* CuaThread; the main thread is first */
+    GArray *programs;         /* CuaProgram, by time; the first is often the parent's */
+    GArray *phases;           /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
+    const char *site;         /* where it was started from: "convert.sh:7" */
+    gboolean site_guessed;
+    guint64 start_ns;
+    guint64 end_ns;
+    gboolean ended;
+    CuaProcessEnd exit; /* status and totals, as far as its flags say */
+};
+
+typedef struct {
+    CuaRun run;
+    CuaEnd end;             /* in mid-stream, end_ns is the latest instant seen */
+    GPtrArray *processes;   /* CuaProcess, in the order of their records: parents first */
+    GPtrArray *threads;     /* CuaThread, likewise */
+    GPtrArray *roots;       /* CuaProcess without a parent */
+    GArray *notes;          /* CuaNote */
+    struct CuaNames *names; /* modules, frames and functions: see analyzer/names.h */
+} CuaTimeline;
+
+CuaTimeline *cua_timeline_new(void);
+void cua_timeline_free(CuaTimeline *timeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaTimeline, cua_timeline_free)
+
+CuaSink *cua_timeline_sink(CuaTimeline *timeline);
+/* Brings spans and end times up to date. Call it before reading them: after the END record, or at
+ * any point in mid-stream. The next record makes spans, and findings made from them, invalid. */
+void cua_timeline_settle(CuaTimeline *timeline);
+
+/* By the stream's id; NULL for 0. */
+CuaProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id);
+CuaThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
+
+/* What the process ran at an instant, and what it ran last. Never NULL. */
+const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns);
+const CuaProgram *cua_process_program(const CuaProcess *process);
+
+/* The index of the first span that ends after `time_ns`, or span_count. */
+guint cua_thread_find_span(const CuaThread *thread, guint64 time_ns);
+/* Add what lies between two instants to `sum`. */
+void cua_span_measure(const CuaSpan *span, guint64 from_ns, guint64 to_ns, CuaBreakdown *sum);
+void cua_thread_measure(const CuaThread *thread, guint64 from_ns, guint64 to_ns, CuaBreakdown *sum);
