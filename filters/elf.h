@@ -1,7 +1,8 @@
 /* One ELF file, as far as probes need it: its identity, functions and imports.
  *
  * Addresses are the file's own; a process adds its load bias. Tables are read on first use, so
- * opening a file that nothing selects costs little. Nothing in the file is trusted. */
+ * opening a file that nothing selects costs little. Nothing in the file is trusted. Every pointer that
+ * is handed out stays valid for the life of the CuaElf. */
 #pragma once
 #include <glib.h>
 #include <libelf.h>
@@ -17,6 +18,8 @@ typedef struct {
     guint default_version : 1;
     guint weak : 1;
     guint indirect : 1; /* an IFUNC: the address is that of its resolver */
+    guint untyped : 1;  /* a label in code that is not declared a function */
+    guint data : 1;     /* no code at all */
 } CuaSymbol;
 
 typedef struct {
@@ -31,7 +34,8 @@ typedef struct {
 CuaElf *cua_elf_open(const char *path, const char *root, GError **error);
 /* The same for a file that is open already; takes over `fd`, and keeps no descriptor. */
 CuaElf *cua_elf_open_fd(int fd, const char *path, const char *root, GError **error);
-/* The same for bytes in memory, which may lack section headers (an image rebuilt from a process). */
+/* The same for bytes in memory, which may lack section headers (an image rebuilt from a process).
+ * They are laid out as in the file, and the dynamic section holds the file's own addresses. */
 CuaElf *cua_elf_open_bytes(GBytes *bytes, const char *path, GError **error);
 void cua_elf_free(CuaElf *elf);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaElf, cua_elf_free)
@@ -51,7 +55,7 @@ const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count);
 /* The functions that only a separate debug file knows, likewise. Reads that file on first use. */
 const CuaSymbol *cua_elf_debug_functions(CuaElf *elf, gsize *count);
-/* By exact name, the default version first. Quick for an exported name: it builds no table. */
+/* A function or variable by exact name, the default version first. Builds no table. */
 const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name);
 /* The function among cua_elf_functions() that holds `address`, or NULL. */
 const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address);
