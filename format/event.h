@@ -254,6 +254,8 @@ typedef enum {
     CUA_STEP_STALL,  /* value: ns that cua held the thread, to be kept out of every open frame */
     CUA_STEP_DETAIL, /* value: six arguments after ENTER or COUNT, or the result before RETURN */
     CUA_STEP_STACK,  /* value: the innermost frame of the stack of the ENTER or COUNT before it */
+    CUA_STEP_FOLDED, /* value: net ns of folded calls made directly by the innermost open frame, if
+                      * any. One DETAIL follows: ps of their probes' cost and of stalls. */
 } CuaStepKind;
 
 enum { CUA_ARGUMENT_COUNT = 6 };
@@ -296,19 +298,28 @@ typedef struct {
     X(CALLS, CuaCalls, calls)                                                                      \
     X(FOLDED, CuaFolded, folded)
 
-/* Calls of one site and thread that were counted and summed, and have no steps of their own. */
+/* Durations below 128 ns have a bucket each, and every octave above has 64: the bucket of `ns`
+ * is 64 * shift + (ns >> shift), with the least shift that leaves ns >> shift below 128. */
+enum { CUA_BUCKET_COUNT = 64 * 57 + 128 };
+
+/* Calls of one site and thread that were counted and summed, and have no steps of their own. The
+ * record may come some time after them. Times are net of `overhead_ns`. */
 typedef struct {
     guint32 thread;
     guint32 site;
-    guint64 time_ns; /* when the last of them ended */
-    guint64 calls;
-    guint64 unfinished;
+    guint32 enclosed; /* every frame that the thread has open encloses all of these calls */
+    guint64 start_ns; /* when the first of them began */
+    guint64 time_ns;  /* when the last of them ended */
+    guint64 untimed;  /* COUNT steps */
+    guint64 left;     /* LEAVE steps */
+    guint64 resumed;  /* RESUME steps */
     guint64 total_ns;
     guint64 self_ns;
     guint64 overhead_ns;
     guint64 min_ns;
     guint64 max_ns;
-    CuaIds histogram; /* pairs of a bucket and its count */
+    guint64 max_start_ns; /* when the longest of them began */
+    CuaIds histogram;     /* of the calls that returned: pairs of a bucket and its count */
 } CuaFolded;
 
 typedef enum {

@@ -1,0 +1,27 @@
+/* Rankings for terminals and for JSON readers.
+ *
+ * Each text function appends a heading and its rows, or nothing when there is nothing to show. It
+ * parts itself from earlier text in `out` by an empty line. A `top` of 0 means all rows. */
+#pragma once
+#include "analyzer/calls/stats.h"
+#include "analyzer/text.h"
+
+/* The functions by the ranking's key, with percentiles and a small histogram each. */
+void cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+void cua_render_slowest(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* Each library's share of the wall time. */
+void cua_render_libraries(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                          guint top);
+/* What a reader of the first `top` rows must know: why there are none, where probe cost outweighs
+ * a figure, what was only counted, and the unprobed functions by reason. The stream's own notes
+ * are not part of it. */
+void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* The stream's notes, and its lost events. */
+void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names);
+
+/* Sets "overhead_ns", "apis", "slowest_calls", "unprobed", "unprobed_reasons" and "api_libraries"
+ * in `report`. */
+void cua_render_json(json_t *report, const CuaRanking *ranking, guint top);
+/* One new element of "apis". Beyond the fields of CuaApi, it has "histogram": rows of
+ * {"from_ns", "count"}, one for each octave that holds calls. */
+json_t *cua_render_api_json(const CuaApi *api);
