@@ -5,14 +5,16 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "analyzer/calls/stats.h"
 #include "analyzer/timeline/findings.h"
 
 typedef struct CuaReport CuaReport;
 
 typedef struct {
     CuaFilter filter;
-    guint top; /* rows per ranking; 0 is every row in JSON, and one screen of text */
-    int sort;  /* of the API ranking: a CuaCallsSort, by total time if 0 */
+    guint32 categories; /* as for cua_findings_new() */
+    guint top;          /* rows per ranking; 0 is every row in JSON, and one screen of text */
+    CuaSortKey sort;    /* of the API ranking */
 } CuaReportOptions;
 
 /* `options` may be NULL. */
@@ -31,7 +33,7 @@ CuaReport *cua_report_read(const char *const *paths, const CuaReportOptions *opt
 /* These belong to the report. */
 const CuaTimeline *cua_report_timeline(const CuaReport *report);
 const CuaFindings *cua_report_findings(const CuaReport *report);
-struct CuaCallStats *cua_report_calls(const CuaReport *report);
+const CuaRanking *cua_report_ranking(const CuaReport *report);
 const char *cua_report_verdict(const CuaReport *report);
 
 /* The document of `cua report --json`; a new reference. */

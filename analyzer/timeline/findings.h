@@ -3,18 +3,10 @@
  * They are made from the settled timeline alone, in time that follows the number of spans in the
  * range, so a viewer can ask again for every selection. They point into the timeline. */
 #pragma once
+#include "analyzer/filter.h"
 #include "analyzer/timeline/path.h"
 
 #define CUA_TIMELINE_ERROR (g_quark_from_static_string("cua-timeline"))
-
-/* All zero is the whole recording. */
-typedef struct {
-    guint32 categories; /* a bit for each CuaCategory whose hot spots are wanted */
-    guint32 pid;        /* this process and its descendants */
-    guint32 tid;
-    guint64 from_ns; /* both count from the start of the trace */
-    guint64 to_ns;
-} CuaFilter;
 
 /* Time of one category and phase that had one target and one site. */
 typedef struct {
@@ -55,6 +47,7 @@ typedef struct {
 typedef struct {
     const CuaTimeline *timeline;
     CuaFilter filter;
+    guint32 categories;
     guint64 from_ns; /* the range that was analysed, as instants of the stream */
     guint64 to_ns;
     GPtrArray *processes;                 /* CuaProcess: those within the filter, parents first */
@@ -66,8 +59,10 @@ typedef struct {
     GPtrArray *commands;   /* CuaCommandRow, the largest share of the path first */
 } CuaFindings;
 
-/* `filter` may be NULL. Fails if it names a process, thread or time that the trace lacks. */
-CuaFindings *cua_findings_new(const CuaTimeline *timeline, const CuaFilter *filter, GError **error);
+/* `filter` may be NULL. `categories` has a bit for each CuaCategory whose hot spots are wanted, or
+ * is 0. Fails if the filter names a process, thread or time that the trace lacks. */
+CuaFindings *cua_findings_new(const CuaTimeline *timeline, const CuaFilter *filter,
+                              guint32 categories, GError **error);
 void cua_findings_free(CuaFindings *findings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaFindings, cua_findings_free)
 

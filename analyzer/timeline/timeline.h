@@ -8,6 +8,7 @@
  * none. Strings are never NULL, equal strings are one pointer, and all live as long as the
  * timeline does. */
 #pragma once
+#include "analyzer/names.h"
 #include "analyzer/timeline/breakdown.h"
 #include "format/event.h"
 
@@ -78,12 +79,12 @@ struct CuaProcess {
 
 typedef struct {
     CuaRun run;
-    CuaEnd end;             /* in mid-stream, end_ns is the latest instant seen */
-    GPtrArray *processes;   /* CuaProcess, in the order of their records: parents first */
-    GPtrArray *threads;     /* CuaThread, likewise */
-    GPtrArray *roots;       /* CuaProcess without a parent */
-    GArray *notes;          /* CuaNote */
-    struct CuaNames *names; /* modules, frames and functions: see analyzer/names.h */
+    CuaEnd end;           /* in mid-stream, end_ns is the latest instant seen */
+    GPtrArray *processes; /* CuaProcess, in the order of their records: parents first */
+    GPtrArray *threads;   /* CuaThread, likewise */
+    GPtrArray *roots;     /* CuaProcess without a parent */
+    GArray *notes;        /* CuaNote */
+    CuaNames *names; /* the timeline feeds these itself, so tee it in ahead of their other users */
 } CuaTimeline;
 
 CuaTimeline *cua_timeline_new(void);
