@@ -1,0 +1,144 @@
+#include "tracer/plan/code.h"
+
+CuaCode *cua_code_new(const CuaImage *image)
+{
+    CuaCode *code = g_new0(CuaCode, 1);
+    code->image = image;
+    code->decoder = cua_decoder_new();
+    code->symbols = cua_elf_functions(image->elf, &code->symbol_count);
+    code->surveys = g_hash_table_new(NULL, NULL);
+    code->starts = cua_marks_new(image->span);
+    return code;
+}
+
+void cua_code_free(CuaCode *code)
+{
+    cua_decoder_free(code->decoder);
+    g_hash_table_unref(code->surveys);
+    cua_marks_clear(&code->starts);
+    g_free(code);
+}
+
+gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruction)
+{
+    const CuaSegment *segment = cua_image_segment(code->image, address);
+    return segment && cua_instruction_decode(code->decoder, cua_segment_bytes(segment, address),
+                                             segment->range.end - address, address, instruction);
+}
+
+static gsize count_symbols_below(const CuaCode *code, guint64 address)
+{
+    gsize low = 0, high = code->symbol_count;
+    while (low < high) {
+        gsize middle = (low + high) / 2;
+        if (code->symbols[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const CuaSymbol *cua_code_symbol(const CuaCode *code, guint64 address)
+{
+    gsize index = count_symbols_below(code, address);
+    if (index == code->symbol_count || code->symbols[index].address != address)
+        return NULL;
+    return &code->symbols[index];
+}
+
+gboolean cua_code_is_named(const CuaCode *code, const CuaSymbol *first,
+                           gboolean (*matches)(const char *name))
+{
+    if (!first)
+        return FALSE;
+    const CuaSymbol *end = code->symbols + code->symbol_count;
+    for (const CuaSymbol *alias = first; alias < end && alias->address == first->address; alias++)
+        if (matches(alias->name))
+            return TRUE;
+    return FALSE;
+}
+
+guint64 cua_code_next_start(const CuaCode *code, guint64 address)
+{
+    const CuaSegment *segment = cua_image_segment(code->image, address);
+    if (!segment)
+        return address;
+    guint64 next = MIN(segment->range.end, cua_frames_next_start(code->image->frames, address));
+    gsize index = count_symbols_below(code, address + 1);
+    return index < code->symbol_count ? MIN(next, code->symbols[index].address) : next;
+}
+
+/* Narrows `unit` to one side of a place where something begins or ends. */
+static void cut(CuaUnit *unit, guint64 address, guint64 bound)
+{
+    if (bound <= address)
+        unit->range.start = MAX(unit->range.start, bound);
+    else
+        unit->range.end = MIN(unit->range.end, bound);
+}
+
+gboolean cua_code_unit(const CuaCode *code, guint64 address, CuaUnit *unit)
+{
+    const CuaSegment *segment = cua_image_segment(code->image, address);
+    if (!segment)
+        return FALSE;
+    *unit = (CuaUnit){.range = {segment->range.start, cua_code_next_start(code, address)}};
+
+    if (cua_frames_before(code->image->frames, address, &unit->frame)) {
+        cut(unit, address, unit->frame.start);
+        cut(unit, address, unit->frame.end);
+        unit->has_frame = address < unit->frame.end;
+    }
+    unit->is_gap = !unit->has_frame;
+
+    gsize count = count_symbols_below(code, address + 1);
+    if (count) {
+        const CuaSymbol *symbol = &code->symbols[count - 1];
+        cut(unit, address, symbol->address);
+        cut(unit, address, symbol->address + symbol->size);
+        unit->is_gap &= address - symbol->address >= symbol->size;
+        if (symbol->address == unit->range.start)
+            unit->symbol = cua_code_symbol(code, symbol->address);
+    }
+    return TRUE;
+}
+
+static CuaSurvey survey(CuaCode *code, CuaRange range)
+{
+    CuaSurvey found = CUA_SURVEY_DONE;
+    CuaInstruction instruction = {.end = range.start};
+    while (instruction.end < range.end) {
+        if (!cua_code_decode(code, instruction.end, &instruction) || instruction.end > range.end)
+            return found;
+        cua_marks_add(&code->starts, instruction.address);
+        if (instruction.form.flow == CUA_FLOW_JUMP_INDIRECT && instruction.form.base != CUA_BASE_PC)
+            found |= CUA_SURVEY_INDIRECT_JUMP;
+        else if (instruction.form.flow == CUA_FLOW_SYSCALL)
+            found |= CUA_SURVEY_SYSCALL;
+        else if (instruction.form.op == CUA_OP_ODD)
+            return found;
+    }
+    return found | CUA_SURVEY_CLEAN;
+}
+
+CuaSurvey cua_code_survey(CuaCode *code, const CuaUnit *unit)
+{
+    gpointer key = GSIZE_TO_POINTER(unit->range.start);
+    CuaSurvey found = GPOINTER_TO_UINT(g_hash_table_lookup(code->surveys, key));
+    if (!found) {
+        found = survey(code, unit->range);
+        g_hash_table_insert(code->surveys, key, GUINT_TO_POINTER(found));
+    }
+    return found;
+}
+
+gboolean cua_code_instruction_over(CuaCode *code, guint64 address, CuaInstruction *instruction)
+{
+    CuaUnit unit;
+    if (!cua_code_unit(code, address, &unit) || !(cua_code_survey(code, &unit) & CUA_SURVEY_CLEAN))
+        return FALSE;
+    while (address > unit.range.start && !cua_marks_has(&code->starts, address))
+        address--;
+    return cua_code_decode(code, address, instruction);
+}

@@ -1,0 +1,45 @@
+/* The layout of one ELF file in memory: where its code lies and what the loader will change. */
+#pragma once
+#include "filters/elf.h"
+#include "tracer/plan/frames.h"
+
+typedef struct {
+    guint64 start;
+    guint64 end;
+} CuaRange;
+
+typedef struct {
+    CuaRange range;
+    const guint8 *bytes;
+} CuaSegment;
+
+typedef struct {
+    CuaElf *elf;
+    CuaRange span;    /* of all segments; empty if no area could reach the whole of it */
+    GArray *segments; /* the executable ones, as CuaSegment */
+    CuaFrames *frames;
+    CuaRange relocations; /* the Elf64_Rela table */
+    guint64 entry_point;
+    gboolean is_fixed; /* linked for one address, so that code holds absolute ones */
+    gboolean has_text_relocations;
+    gboolean has_go_code;
+} CuaImage;
+
+/* Borrows `elf`. */
+CuaImage *cua_image_new(CuaElf *elf);
+void cua_image_free(CuaImage *image);
+
+/* The executable segment that holds `address`, or NULL. */
+const CuaSegment *cua_image_segment(const CuaImage *image, guint64 address);
+/* Empty if there is no such section. */
+CuaRange cua_image_find_section(CuaElf *elf, const char *name);
+
+static inline gboolean cua_range_has(CuaRange range, guint64 address)
+{
+    return address >= range.start && address < range.end;
+}
+
+static inline const guint8 *cua_segment_bytes(const CuaSegment *segment, guint64 address)
+{
+    return segment->bytes + (address - segment->range.start);
+}

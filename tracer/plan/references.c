@@ -1,0 +1,120 @@
+#include "tracer/plan/references.h"
+
+struct CuaReferences {
+    CuaCode *code;
+    CuaMarks watched;
+    GArray *fresh; /* of CuaRange: watched, but not yet scanned for */
+    GArray *hits;
+};
+
+CuaReferences *cua_references_new(CuaCode *code)
+{
+    CuaReferences *references = g_new(CuaReferences, 1);
+    references->code = code;
+    references->watched = cua_marks_new(code->image->span);
+    references->fresh = g_array_new(FALSE, FALSE, sizeof(CuaRange));
+    references->hits = g_array_new(FALSE, FALSE, sizeof(CuaHit));
+    return references;
+}
+
+void cua_references_free(CuaReferences *references)
+{
+    cua_marks_clear(&references->watched);
+    g_array_unref(references->fresh);
+    g_array_unref(references->hits);
+    g_free(references);
+}
+
+void cua_references_watch(CuaReferences *references, CuaRange range)
+{
+    for (guint64 address = range.start; address < range.end; address++) {
+        CuaRange run = {address, address};
+        while (run.end < range.end && !cua_marks_has(&references->watched, run.end))
+            cua_marks_add(&references->watched, run.end++);
+        if (run.end > run.start)
+            g_array_append_val(references->fresh, run);
+        address = run.end;
+    }
+}
+
+static int compare_hits(const void *left, const void *right)
+{
+    const CuaHit *a = left, *b = right;
+    if (a->to != b->to)
+        return a->to < b->to ? -1 : 1;
+    return (a->field > b->field) - (a->field < b->field);
+}
+
+void cua_references_scan(CuaReferences *references)
+{
+    if (!references->fresh->len)
+        return;
+
+    const CuaImage *image = references->code->image;
+    CuaMarks fresh = cua_marks_new(image->span);
+    for (guint i = 0; i < references->fresh->len; i++)
+        cua_marks_add_range(&fresh, g_array_index(references->fresh, CuaRange, i));
+    for (guint i = 0; i < image->segments->len; i++) {
+        const CuaSegment *segment = &g_array_index(image->segments, CuaSegment, i);
+        cua_scan_far(segment, &fresh, references->hits);
+        for (guint j = 0; j < references->fresh->len; j++) {
+            CuaRange range = g_array_index(references->fresh, CuaRange, j);
+            if (range.start < segment->range.end && range.end > segment->range.start)
+                cua_scan_near(segment, range, references->hits);
+        }
+    }
+    cua_scan_relocations(image, &fresh, references->hits);
+    cua_marks_clear(&fresh);
+    g_array_set_size(references->fresh, 0);
+    g_array_sort(references->hits, compare_hits);
+}
+
+static gsize count_hits_below(const GArray *hits, guint64 address)
+{
+    gsize low = 0, high = hits->len;
+    while (low < high) {
+        gsize middle = (low + high) / 2;
+        if (g_array_index(hits, CuaHit, middle).to < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const CuaHit *cua_references_hits(const CuaReferences *references, CuaRange range, gsize *count)
+{
+    gsize first = count_hits_below(references->hits, range.start);
+    *count = count_hits_below(references->hits, MAX(range.start, range.end)) - first;
+    return *count ? &g_array_index(references->hits, CuaHit, first) : NULL;
+}
+
+CuaHitKind cua_references_verify(CuaReferences *references, const CuaHit *hit,
+                                 CuaInstruction *branch)
+{
+    if (!hit->field || !cua_code_instruction_over(references->code, hit->field, branch))
+        return CUA_HIT_FIXED;
+    if (!cua_instruction_has_target(branch) || branch->target != hit->to)
+        return CUA_HIT_FALSE;
+    gboolean is_branch = branch->form.flow == CUA_FLOW_BRANCH || branch->form.flow == CUA_FLOW_JUMP;
+    return is_branch ? CUA_HIT_BRANCH : CUA_HIT_FIXED;
+}
+
+gboolean cua_references_none(CuaReferences *references, CuaRange range, CuaRange except)
+{
+    g_assert(!references->fresh->len);
+    for (guint64 address = range.start; address < range.end; address++)
+        if (!cua_marks_has(&references->watched, address))
+            return FALSE;
+
+    gsize count;
+    const CuaHit *hits = cua_references_hits(references, range, &count);
+    for (gsize i = 0; i < count; i++) {
+        CuaInstruction branch;
+        CuaHitKind kind = cua_references_verify(references, &hits[i], &branch);
+        if (kind == CUA_HIT_FIXED ||
+            (kind == CUA_HIT_BRANCH && !cua_range_has(except, branch.address)))
+            return FALSE;
+    }
+    return TRUE;
+}

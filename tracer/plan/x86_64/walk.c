@@ -1,0 +1,345 @@
+#include "tracer/plan/walk.h"
+
+#include <string.h>
+
+#include "tracer/plan/x86_64/registers.h"
+
+#define UNKNOWN G_MININT32
+enum { WORD_SIZE = 8, TABLE_TARGET_BITS = 16, TABLE_ROWS_MAX = 65536 };
+
+/* How far below the return address rsp and rbp point. */
+typedef struct {
+    gint32 sp;
+    gint32 fp;
+} Stack;
+
+typedef struct {
+    guint64 address;
+    Stack stack;
+} Arrival;
+
+typedef struct {
+    CuaCode *code;
+    CuaWalk *walk;
+    CuaRange function;
+    guint64 first;      /* the first instruction after any endbr64 */
+    Stack body;         /* the best guess for a block that no branch has led to yet */
+    GArray *ahead;      /* of Arrival: targets not yet reached, the nearest last */
+    GArray *cold;       /* of Arrival */
+    gboolean is_cold;   /* the walk has left the main part */
+    gboolean has_ended; /* some path has come to a proper end */
+} Walker;
+
+static void append(GArray **array, const void *element, guint element_size)
+{
+    if (!*array)
+        *array = g_array_new(FALSE, FALSE, element_size);
+    g_array_append_vals(*array, element, 1);
+}
+
+static gint32 lower(gint32 depth, gint64 bytes)
+{
+    gint64 sum = (gint64)depth + (gint32)bytes;
+    return depth == UNKNOWN || sum != (gint32)sum ? UNKNOWN : (gint32)sum;
+}
+
+/* The depth of the address that a memory operand names. */
+static gint32 operand_depth(const CuaInstruction *instruction, Stack stack)
+{
+    const CuaForm *form = &instruction->form;
+    if (form->is_indexed || (form->base != CUA_BASE_SP && form->base != CUA_BASE_FP))
+        return UNKNOWN;
+    return lower(form->base == CUA_BASE_SP ? stack.sp : stack.fp,
+                 -cua_instruction_displacement(instruction));
+}
+
+static gboolean touches_return(const CuaInstruction *instruction, Stack stack)
+{
+    CuaOp op = instruction->form.op;
+    if (op == CUA_OP_POP && stack.sp == 0)
+        return TRUE;
+    if (operand_depth(instruction, stack) != 0 || op == CUA_OP_LEA)
+        return FALSE;
+    /* `lock or $0, (%rsp)` is a fence. */
+    return !((op == CUA_OP_OR || op == CUA_OP_ADD) && cua_instruction_immediate(instruction) == 0);
+}
+
+/* The depth of the register that `instruction` writes, which was at `before`. */
+static gint32 written_depth(const CuaInstruction *instruction, Stack stack, gint32 before)
+{
+    switch (instruction->form.op) {
+    case CUA_OP_SUB:
+        return lower(before, cua_instruction_immediate(instruction));
+    case CUA_OP_ADD:
+        return lower(before, -cua_instruction_immediate(instruction));
+    case CUA_OP_LEA:
+        return operand_depth(instruction, stack);
+    case CUA_OP_COPY:
+        if (instruction->form.reads == CUA_RSP)
+            return stack.sp;
+        return instruction->form.reads == CUA_RBP ? stack.fp : UNKNOWN;
+    default:
+        return UNKNOWN;
+    }
+}
+
+static Stack stack_after(const CuaInstruction *instruction, Stack stack)
+{
+    const CuaForm *form = &instruction->form;
+    if (!(form->writes & (CUA_RSP | CUA_RBP)) || form->flow != CUA_FLOW_NEXT)
+        return stack;
+    if (form->op == CUA_OP_PUSH)
+        return (Stack){lower(stack.sp, WORD_SIZE), stack.fp};
+    if (form->op == CUA_OP_POP)
+        return (Stack){lower(stack.sp, -WORD_SIZE), form->writes & CUA_RBP ? UNKNOWN : stack.fp};
+    if (form->op == CUA_OP_LEAVE)
+        return (Stack){lower(stack.fp, -WORD_SIZE), UNKNOWN};
+    if (form->writes & CUA_RSP)
+        return (Stack){written_depth(instruction, stack, stack.sp), stack.fp};
+    /* After realigning the stack, gcc builds a frame below a copy of the return address. */
+    if (stack.sp == UNKNOWN && form->op == CUA_OP_COPY && form->reads == CUA_RSP)
+        return (Stack){UNKNOWN, WORD_SIZE};
+    /* Stepping rbp means that it is a cursor, not a frame pointer. */
+    return (Stack){stack.sp, written_depth(instruction, stack, UNKNOWN)};
+}
+
+static void expect(Walker *walker, Arrival arrival)
+{
+    GArray *ahead = walker->ahead;
+    guint index = ahead->len;
+    while (index && g_array_index(ahead, Arrival, index - 1).address < arrival.address)
+        index--;
+    if (!index || g_array_index(ahead, Arrival, index - 1).address != arrival.address)
+        g_array_insert_val(ahead, index, arrival);
+}
+
+/* Takes the stack from a branch to `address`, if there was one. */
+static gboolean arrive(Walker *walker, guint64 address, Stack *stack)
+{
+    GArray *ahead = walker->ahead;
+    while (ahead->len && g_array_index(ahead, Arrival, ahead->len - 1).address <= address) {
+        Arrival arrival = g_array_index(ahead, Arrival, ahead->len - 1);
+        g_array_set_size(ahead, ahead->len - 1);
+        if (arrival.address == address) {
+            *stack = arrival.stack;
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+gboolean cua_walk_is_cold_name(const char *name)
+{
+    return strstr(name, ".cold") != NULL;
+}
+
+/* Without a name to go by, a tail call is an unconditional jump from an empty frame. */
+static gboolean leads_to_cold_part(const Walker *walker, const CuaInstruction *branch, Stack stack)
+{
+    const CuaSymbol *symbol = cua_code_symbol(walker->code, branch->target);
+    if (symbol)
+        return cua_code_is_named(walker->code, symbol, cua_walk_is_cold_name);
+    return branch->form.flow == CUA_FLOW_BRANCH || (stack.sp != 0 && stack.sp != UNKNOWN);
+}
+
+static void follow_branch(Walker *walker, const CuaInstruction *branch, CuaRange part, Stack stack)
+{
+    Arrival arrival = {branch->target, stack};
+    if (branch->target == walker->function.start || branch->target == walker->first) {
+        append(&walker->walk->loops, &branch->address, sizeof(guint64));
+    } else if (cua_range_has(part, branch->target)) {
+        if (branch->target > branch->address)
+            expect(walker, arrival);
+    } else if (cua_range_has(walker->function, branch->target)) {
+        return;
+    } else if (!walker->is_cold && leads_to_cold_part(walker, branch, stack)) {
+        append(&walker->cold, &arrival, sizeof arrival);
+    } else if (stack.sp == 0 || stack.sp == UNKNOWN) {
+        append(&walker->walk->tail_calls, &branch->target, sizeof(guint64));
+    }
+}
+
+static void follow(Walker *walker, const CuaInstruction *instruction, CuaRange part, Stack stack)
+{
+    switch (instruction->form.flow) {
+    case CUA_FLOW_BRANCH:
+    case CUA_FLOW_JUMP:
+        follow_branch(walker, instruction, part, stack);
+        if (instruction->target > instruction->address && stack.sp > walker->body.sp)
+            walker->body = stack;
+        break;
+    case CUA_FLOW_JUMP_INDIRECT:
+        if (instruction->form.base == CUA_BASE_PC) {
+            append(&walker->walk->tail_calls, &instruction->target, sizeof(guint64));
+            break;
+        }
+        walker->walk->has_indirect_jump = TRUE;
+        if (stack.sp != 0)
+            walker->body = stack;
+        break;
+    case CUA_FLOW_CALL:
+    case CUA_FLOW_CALL_INDIRECT:
+        if (walker->body.sp == 0)
+            walker->body = stack;
+        break;
+    default:
+        break;
+    }
+}
+
+/* Decodes in address order from `from`: to the end of `part` if `is_whole`, else as far as the
+ * branches seen lead. Returns where it stopped. */
+static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean is_whole)
+{
+    CuaInstruction instruction = {.end = from.address};
+    Stack stack = walker->body = from.stack;
+    gboolean is_reached = TRUE;
+    g_array_set_size(walker->ahead, 0);
+    while (instruction.end < part.end) {
+        guint64 address = instruction.end;
+        is_reached |= arrive(walker, address, &stack);
+        if (!is_reached && !is_whole && !walker->ahead->len)
+            break;
+        if (!cua_code_decode(walker->code, address, &instruction) ||
+            instruction.form.op == CUA_OP_ODD) {
+            walker->walk->is_data |= is_reached;
+            if (!walker->ahead->len)
+                return address;
+            instruction.end = g_array_index(walker->ahead, Arrival, walker->ahead->len - 1).address;
+            continue;
+        }
+
+        walker->walk->reads_return |= touches_return(&instruction, stack);
+        stack = stack_after(&instruction, stack);
+        if (instruction.form.flow == CUA_FLOW_NEXT)
+            continue;
+        follow(walker, &instruction, part, stack);
+        walker->has_ended |= cua_instruction_is_call(&instruction);
+        if (cua_instruction_ends_flow(&instruction)) {
+            walker->has_ended = TRUE;
+            is_reached = FALSE;
+            stack = walker->body;
+        }
+    }
+    /* Assembly may run on into the next function. */
+    if (is_reached && !walker->is_cold && stack.sp == 0 && !cua_instruction_is_call(&instruction))
+        append(&walker->walk->tail_calls, &instruction.end, sizeof(guint64));
+    return MIN(instruction.end, part.end);
+}
+
+static int compare_arrivals(const void *left, const void *right)
+{
+    const Arrival *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void walk_cold_parts(Walker *walker)
+{
+    walker->is_cold = TRUE;
+    g_array_sort(walker->cold, compare_arrivals);
+    guint64 done = 0;
+    for (guint i = 0; i < walker->cold->len; i++) {
+        Arrival arrival = g_array_index(walker->cold, Arrival, i);
+        CuaUnit unit;
+        if (arrival.address >= done && cua_code_unit(walker->code, arrival.address, &unit))
+            done = walk_part(walker, arrival, unit.range, FALSE);
+    }
+}
+
+static guint16 target_bit(const Walker *walker, guint64 address)
+{
+    guint64 offset = address - walker->function.start;
+    return offset < TABLE_TARGET_BITS ? 1 << offset : 0;
+}
+
+/* Reads `table` as rows of `row_size` bytes to add to `base`, for as long as they lead to code. */
+static void read_table(Walker *walker, guint64 table, gsize row_size, guint64 base)
+{
+    const CuaImage *image = walker->code->image;
+    gsize size;
+    const guint8 *bytes = cua_elf_bytes_at(image->elf, table, &size);
+    CuaRange inside = {walker->first + 1, walker->function.end};
+    gboolean leads_inside = FALSE;
+    guint16 targets = 0;
+    for (gsize i = 0; bytes && i < MIN(size / row_size, TABLE_ROWS_MAX); i++) {
+        guint64 row = 0;
+        memcpy(&row, bytes + i * row_size, row_size);
+        guint64 address = base + (row_size == WORD_SIZE ? row : (guint64)(gint32)row);
+        if (!cua_image_segment(image, address))
+            break;
+        /* Past its end lies the next table, whose rows count from another base. */
+        if (cua_range_has(inside, address)) {
+            CuaInstruction there;
+            if (cua_code_instruction_over(walker->code, address, &there) &&
+                there.address != address)
+                break;
+            leads_inside = TRUE;
+        } else if (address >= walker->function.end && i > 0 && !walker->cold) {
+            break;
+        }
+        targets |= target_bit(walker, address);
+    }
+    /* An array of function pointers may hold the function itself; that is no loop. */
+    if (leads_inside)
+        walker->walk->table_targets |= targets;
+}
+
+/* Any address that a function with an indirect jump computes may be that of its table. */
+static void read_tables(Walker *walker)
+{
+    CuaInstruction instruction = {.end = walker->function.start};
+    while (instruction.end < walker->function.end &&
+           cua_code_decode(walker->code, instruction.end, &instruction)) {
+        const CuaForm *form = &instruction.form;
+        if (form->op == CUA_OP_LEA && form->base == CUA_BASE_PC) {
+            read_table(walker, instruction.target, sizeof(gint32), instruction.target);
+            read_table(walker, instruction.target, WORD_SIZE, 0);
+        } else if (walker->code->image->is_fixed && !form->is_direct) {
+            if (form->displacement_size == 4 && form->base == CUA_BASE_OTHER)
+                read_table(walker, cua_instruction_displacement(&instruction), WORD_SIZE, 0);
+            guint64 label = form->immediate_size >= 4 ? cua_instruction_immediate(&instruction) : 0;
+            if (label > walker->first)
+                walker->walk->table_targets |= target_bit(walker, label);
+        }
+    }
+}
+
+void cua_walk_function(CuaCode *code, guint64 start, guint64 size, CuaWalk *walk)
+{
+    *walk = (CuaWalk){.end = start};
+    CuaUnit unit;
+    CuaInstruction first;
+    if (!cua_code_unit(code, start, &unit) || !cua_code_decode(code, start, &first)) {
+        walk->is_data = TRUE;
+        return;
+    }
+
+    gboolean has_bounds = size || (unit.range.start == start && !unit.is_gap);
+    guint64 room = cua_image_segment(code->image, start)->range.end - start;
+    Walker walker = {
+        .code = code,
+        .walk = walk,
+        .function = {start, size ? start + MIN(size, room) : unit.range.end},
+        .first = first.form.op == CUA_OP_MARKER ? first.end : start,
+        .ahead = g_array_new(FALSE, FALSE, sizeof(Arrival)),
+    };
+    walk->end = walk_part(&walker, (Arrival){start, {0, UNKNOWN}}, walker.function, has_bounds);
+    if (!walker.has_ended && !cua_code_symbol(code, walk->end))
+        walk->is_data = TRUE;
+    if (has_bounds)
+        walk->end = walker.function.end;
+    walker.function.end = walk->end;
+
+    if (walker.cold)
+        walk_cold_parts(&walker);
+    if (walk->has_indirect_jump)
+        read_tables(&walker);
+    g_array_unref(walker.ahead);
+    g_clear_pointer(&walker.cold, g_array_unref);
+}
+
+void cua_walk_clear(CuaWalk *walk)
+{
+    g_clear_pointer(&walk->loops, g_array_unref);
+    g_clear_pointer(&walk->tail_calls, g_array_unref);
+}
