@@ -6,7 +6,9 @@
  * they ended; there is no order between threads.
  *
  * Strings are never NULL (absent is ""), and hold the bytes that the program used, UTF-8 or not.
- * Everything that an event points to is borrowed until the sink returns. */
+ * Everything that an event points to is borrowed until the sink returns.
+ *
+ * A new field or kind also needs its row in format/schema.c. */
 #pragma once
 #include <glib.h>
 
@@ -34,17 +36,19 @@ typedef struct {
     guint64 realtime_ns; /* the wall clock at start_ns */
     guint64 threshold_ns;
     guint32 cores;
-    const char *id; /* random; equal in two traces only if they hold the same recording */
+    const char *id; /* random; the segments of one recording share it, and differ in start_ns */
     const char *boot_id;
     const char *host;
     const char *version;
     CuaStrings command;
+    CuaStrings parts; /* of a merged trace: the recordings in it, as "ID@START_NS" */
 } CuaRun;
 
 typedef struct {
     guint64 end_ns;
     guint64 lost_events;
     guint64 clamped_times; /* timestamps that ran backwards */
+    guint32 truncated;     /* a reader made this record up, as a file was cut off */
 } CuaEnd;
 
 typedef enum {
@@ -273,6 +277,26 @@ typedef struct {
     const CuaStep *steps;
 } CuaCalls;
 
+/* Calls of one site and thread that were counted and summed, and have no steps of their own. The
+ * record may come some time after them. Times are net of `overhead_ns`. */
+typedef struct {
+    guint32 thread;
+    guint32 site;
+    guint32 enclosed; /* every frame that the thread has open encloses all of these calls */
+    guint64 start_ns; /* when the first of them began */
+    guint64 time_ns;  /* when the last of them ended */
+    guint64 untimed;  /* COUNT steps */
+    guint64 left;     /* LEAVE steps */
+    guint64 resumed;  /* RESUME steps */
+    guint64 total_ns;
+    guint64 self_ns;
+    guint64 overhead_ns;
+    guint64 min_ns;
+    guint64 max_ns;
+    guint64 max_start_ns; /* when the longest of them began */
+    CuaIds histogram;     /* of the calls that returned: pairs of a bucket and its count */
+} CuaFolded;
+
 /*    KIND, type, member. A kind's number is its place here, so new kinds go last. */
 #define CUA_EVENTS(X)                                                                              \
     X(RUN, CuaRun, run)                                                                            \
@@ -302,31 +326,11 @@ typedef struct {
  * is 64 * shift + (ns >> shift), with the least shift that leaves ns >> shift below 128. */
 enum { CUA_BUCKET_COUNT = 64 * 57 + 128 };
 
-/* Calls of one site and thread that were counted and summed, and have no steps of their own. The
- * record may come some time after them. Times are net of `overhead_ns`. */
-typedef struct {
-    guint32 thread;
-    guint32 site;
-    guint32 enclosed; /* every frame that the thread has open encloses all of these calls */
-    guint64 start_ns; /* when the first of them began */
-    guint64 time_ns;  /* when the last of them ended */
-    guint64 untimed;  /* COUNT steps */
-    guint64 left;     /* LEAVE steps */
-    guint64 resumed;  /* RESUME steps */
-    guint64 total_ns;
-    guint64 self_ns;
-    guint64 overhead_ns;
-    guint64 min_ns;
-    guint64 max_ns;
-    guint64 max_start_ns; /* when the longest of them began */
-    CuaIds histogram;     /* of the calls that returned: pairs of a bucket and its count */
-} CuaFolded;
-
 typedef enum {
 #define X(kind, type, member) CUA_EVENT_##kind,
     CUA_EVENTS(X)
 #undef X
-    CUA_EVENT_KIND_COUNT
+        CUA_EVENT_KIND_COUNT
 } CuaEventKind;
 
 typedef struct {
