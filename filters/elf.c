@@ -154,7 +154,9 @@ static const char *read_header(CuaElf *elf)
 /* Takes over `handle`, which may be NULL. */
 static CuaElf *elf_new(Elf *handle, const char *path, const char *root, GError **error)
 {
+    static int opened;
     g_autoptr(CuaElf) elf = g_new0(CuaElf, 1);
+    elf->serial = g_atomic_int_add(&opened, 1);
     elf->handle = handle;
     elf->path = g_strdup(path);
     elf->root = g_strdup(root);

@@ -1,8 +1,8 @@
 /* One ELF file, as far as probes need it: its identity, functions and imports.
  *
  * Addresses are the file's own; a process adds its load bias. Tables are read on first use, so
- * opening a file that nothing selects costs little. Nothing in the file is trusted. Every pointer that
- * is handed out stays valid for the life of the CuaElf. */
+ * opening a file that nothing selects costs little. Nothing in the file is trusted. Every pointer
+ * that is handed out stays valid for the life of the CuaElf. */
 #pragma once
 #include <glib.h>
 #include <libelf.h>

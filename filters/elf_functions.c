@@ -27,6 +27,16 @@ int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b)
     return order != 0 ? order : g_strcmp0(a->version, b->version);
 }
 
+gboolean cua_is_cold_part(const char *name)
+{
+    for (const char *part = name; (part = strstr(part, ".cold"));) {
+        part += strlen(".cold");
+        if (part[strspn(part, ".0123456789")] == '\0')
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void add_functions(CuaElf *elf, CuaTableKind kind, GArray *functions)
 {
     const CuaTable *table = cua_elf_table(elf, kind);

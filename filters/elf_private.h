@@ -33,6 +33,7 @@ typedef struct {
 } CuaGnuHash;
 
 struct CuaElf {
+    guint serial; /* unlike the pointer, never used again for another file */
     Elf *handle;
     GBytes *bytes; /* NULL if libelf mapped the file */
     const guint8 *image;
@@ -73,6 +74,8 @@ const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaTable *table, gsize i
                                      const CuaSymbol *symbol);
 /* Orders the names of one address: exports, default versions and few underscores first. */
 int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b);
+/* Whether it names code that the compiler moved out of a function: jumped to, never called. */
+gboolean cua_is_cold_part(const char *name);
 /* The version that entry `index` of .dynsym defines or needs, or NULL. */
 const char *cua_elf_version_of(CuaElf *elf, gsize index);
 
