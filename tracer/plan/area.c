@@ -107,6 +107,15 @@ static void write_probe(Writer *writer, const CuaEntry *entry, guint32 gate_size
     }
 }
 
+static void write_detour(Writer *writer, const CuaDetour *detour)
+{
+    add_jump(writer, detour->target, detour->range.start, here(writer));
+    CuaInstruction last = {.end = detour->range.start};
+    while (last.end < detour->range.end && cua_code_decode(writer->draft->code, last.end, &last))
+        copy_instruction(writer, &last);
+    cua_emit_way_back(&writer->plan->area, &last);
+}
+
 static void write_redirect(Writer *writer, const CuaRedirect *redirect)
 {
     const CuaInstruction *instruction = &redirect->instruction;
@@ -145,13 +154,6 @@ static void resolve_labels(const Writer *writer)
     }
 }
 
-/* Patches and traps both begin with their address. */
-static int compare_addresses(const void *left, const void *right)
-{
-    const guint64 *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
-}
-
 void cua_area_write(CuaPlan *plan, CuaDraft *draft, const CuaEntry *entries, gsize count,
                     const CuaPlanOptions *options)
 {
@@ -161,9 +163,11 @@ void cua_area_write(CuaPlan *plan, CuaDraft *draft, const CuaEntry *entries, gsi
     for (gsize i = 0; i < count; i++)
         if (plan->probes[i].way != CUA_WAY_UNPROBED)
             write_probe(&writer, &entries[i], options->gate_size);
+    for (guint i = 0; i < draft->detours->len; i++)
+        write_detour(&writer, &g_array_index(draft->detours, CuaDetour, i));
     for (guint i = 0; i < draft->redirects->len; i++)
         write_redirect(&writer, &g_array_index(draft->redirects, CuaRedirect, i));
     resolve_labels(&writer);
-    g_array_sort(plan->patches, compare_addresses);
-    g_array_sort(plan->traps, compare_addresses);
+    g_array_sort(plan->patches, cua_compare_addresses);
+    g_array_sort(plan->traps, cua_compare_addresses);
 }

@@ -21,9 +21,15 @@ void cua_code_free(CuaCode *code)
 
 gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruction)
 {
-    const CuaSegment *segment = cua_image_segment(code->image, address);
-    return segment && cua_instruction_decode(code->decoder, cua_segment_bytes(segment, address),
-                                             segment->range.end - address, address, instruction);
+    if (!code->recent || !cua_range_has(code->recent->range, address))
+        code->recent = cua_image_segment(code->image, address);
+    const CuaSegment *segment = code->recent;
+    if (!segment)
+        return FALSE;
+    if (address >= segment->slack)
+        return cua_instruction_filler(address, instruction);
+    return cua_instruction_decode(code->decoder, cua_segment_bytes(segment, address),
+                                  segment->slack - address, address, instruction);
 }
 
 static gsize count_symbols_below(const CuaCode *code, guint64 address)

@@ -8,6 +8,7 @@
 
 typedef struct {
     const CuaImage *image;
+    const CuaSegment *recent;
     CuaDecoder *decoder;
     const CuaSymbol *symbols;
     gsize symbol_count;

@@ -40,6 +40,13 @@ typedef struct {
     CuaMove move;
 } CuaEntry;
 
+/* Instructions that are moved only to make room for an island behind the jump that replaces them.
+ */
+typedef struct {
+    CuaRange range;
+    guint32 target;
+} CuaDetour;
+
 typedef struct {
     CuaCode *code;
     CuaReferences *references;
@@ -49,6 +56,7 @@ typedef struct {
     CuaMarks turned;   /* the last byte of each redirected instruction */
     GArray *claims;    /* of CuaRange: all that this plan relies on having to itself */
     GArray *redirects; /* of CuaRedirect */
+    GArray *detours;   /* of CuaDetour */
 } CuaDraft;
 
 static inline void cua_draft_take(CuaDraft *draft, CuaRange range)

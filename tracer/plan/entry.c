@@ -23,7 +23,9 @@ typedef enum {
     MOVE_CALL = 1, /* which unbalances the processor's return predictor */
     MOVE_LOOP = 2,
     USE_ISLANDS = 4, /* for branches; a short jump always has one */
-    USE_TRAPS = 8,   /* for loops */
+    USE_DETOURS = 8, /* to make islands */
+    USE_TRAPS = 16,  /* for loops */
+    USE_PADDING = MOVE_LOOP | MOVE_CALL | USE_ISLANDS,
 } Means;
 
 typedef struct {
@@ -34,11 +36,13 @@ typedef struct {
 static const Recipe jump_recipes[] = {
     {CUA_JUMP_SIZE, MOVE_LOOP},
     {CUA_SHORT_JUMP_SIZE, MOVE_LOOP},
-    {CUA_JUMP_SIZE, MOVE_LOOP | MOVE_CALL | USE_ISLANDS},
-    {CUA_SHORT_JUMP_SIZE, MOVE_LOOP | MOVE_CALL | USE_ISLANDS},
-    {CUA_JUMP_SIZE, MOVE_LOOP | MOVE_CALL | USE_ISLANDS | USE_TRAPS},
+    {CUA_JUMP_SIZE, USE_PADDING},
+    {CUA_SHORT_JUMP_SIZE, USE_PADDING},
+    {CUA_JUMP_SIZE, USE_PADDING | USE_DETOURS},
+    {CUA_SHORT_JUMP_SIZE, USE_PADDING | USE_DETOURS},
+    {CUA_JUMP_SIZE, USE_PADDING | USE_TRAPS},
 };
-static const Recipe trap_recipe = {CUA_TRAP_SIZE, MOVE_LOOP | MOVE_CALL | USE_ISLANDS | USE_TRAPS};
+static const Recipe trap_recipe = {CUA_TRAP_SIZE, USE_PADDING | USE_TRAPS};
 
 typedef struct {
     CuaDraft *draft;
@@ -46,6 +50,7 @@ typedef struct {
     Means means;
     CuaMove move;
     GArray *redirects; /* of CuaRedirect */
+    GArray *detours;   /* of CuaDetour */
     GArray *claims;    /* of CuaRange */
 } Attempt;
 
@@ -57,6 +62,7 @@ static Attempt attempt_new(CuaDraft *draft, const CuaEntry *entry, Recipe recipe
         .means = recipe.means,
         .move = {.range = {entry->first, entry->first}, .width = recipe.width},
         .redirects = g_array_new(FALSE, FALSE, sizeof(CuaRedirect)),
+        .detours = g_array_new(FALSE, FALSE, sizeof(CuaDetour)),
         .claims = g_array_new(FALSE, FALSE, sizeof(CuaRange)),
     };
 }
@@ -64,6 +70,7 @@ static Attempt attempt_new(CuaDraft *draft, const CuaEntry *entry, Recipe recipe
 static void attempt_clear(Attempt *attempt)
 {
     g_array_unref(attempt->redirects);
+    g_array_unref(attempt->detours);
     g_array_unref(attempt->claims);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
@@ -276,7 +283,16 @@ static guint64 claim_island(Attempt *attempt, guint64 from)
     guint64 island = cua_islands_find(attempt->draft, from, attempt->claims);
     if (island)
         g_array_append_vals(attempt->claims, &(CuaRange){island, island + CUA_JUMP_SIZE}, 1);
-    return island;
+    if (island || !(attempt->means & USE_DETOURS))
+        return island;
+
+    CuaDetour detour = {cua_islands_find_detour(attempt->draft, from, attempt->claims),
+                        attempt->entry->index};
+    if (!detour.range.end)
+        return 0;
+    g_array_append_val(attempt->claims, detour.range);
+    g_array_append_val(attempt->detours, detour);
+    return detour.range.start + CUA_JUMP_SIZE;
 }
 
 /* Finds a way for one branch to reach the copy of its target. */
@@ -332,6 +348,7 @@ static void commit(const Attempt *attempt, CuaEntry *entry, CuaPlanProbe *probe)
     probe->way = entry->move.width == CUA_JUMP_SIZE         ? CUA_WAY_JUMP
                  : entry->move.width == CUA_SHORT_JUMP_SIZE ? CUA_WAY_SHORT_JUMP
                                                             : CUA_WAY_TRAP;
+    g_array_append_vals(attempt->draft->detours, attempt->detours->data, attempt->detours->len);
     for (guint i = 0; i < attempt->claims->len; i++)
         cua_draft_take(attempt->draft, g_array_index(attempt->claims, CuaRange, i));
     for (guint i = 0; i < attempt->redirects->len; i++)

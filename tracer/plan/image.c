@@ -7,6 +7,7 @@
 
 /* Keeps sums of an address and a size clear of overflow. */
 #define ADDRESS_MAX (G_GUINT64_CONSTANT(1) << 57)
+enum { SECTIONS_MAX = 64, SLACK_MAX = 64 };
 
 CuaRange cua_image_find_section(CuaElf *elf, const char *name)
 {
@@ -35,11 +36,47 @@ static void add_segment(CuaImage *image, const GElf_Phdr *header)
     const guint8 *bytes = cua_elf_bytes_at(image->elf, header->p_vaddr, &size);
     if (!bytes || !(header->p_flags & PF_X))
         return;
-    CuaSegment segment = {{header->p_vaddr, header->p_vaddr + MIN(size, header->p_memsz)}, bytes};
+    guint64 end = header->p_vaddr + MIN(size, header->p_memsz);
+    CuaSegment segment = {{header->p_vaddr, end}, end, bytes};
     GArray *segments = image->segments;
     if (!segments->len ||
         g_array_index(segments, CuaSegment, segments->len - 1).range.end <= segment.range.start)
         g_array_append_val(segments, segment);
+}
+
+static guint64 next_section_start(Elf *handle, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(elf_nextscn(handle, section), &header) ? header.sh_addr : 0;
+}
+
+/* Some linkers put constants and symbol tables into the executable segment, in which a scan would
+ * waste time and find branches that are none. */
+static void narrow_to_sections(CuaImage *image)
+{
+    Elf *handle = cua_elf_handle(image->elf);
+    g_autoptr(GArray) sections = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
+    guint64 done = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+            !header.sh_size)
+            continue;
+        const CuaSegment *segment = cua_image_segment(image, header.sh_addr);
+        if (!segment || header.sh_addr < done || sections->len == SECTIONS_MAX ||
+            header.sh_size > segment->range.end - header.sh_addr)
+            return;
+
+        guint64 end = header.sh_addr + header.sh_size;
+        guint64 next = MIN(next_section_start(handle, section), segment->range.end);
+        done = next > end && next - end < SLACK_MAX ? next : end;
+        CuaSegment part = {{header.sh_addr, done}, end, cua_segment_bytes(segment, header.sh_addr)};
+        g_array_append_val(sections, part);
+    }
+    if (sections->len) {
+        g_array_unref(image->segments);
+        image->segments = g_steal_pointer(&sections);
+    }
 }
 
 static void read_dynamic(CuaImage *image, guint64 address)
@@ -91,6 +128,7 @@ CuaImage *cua_image_new(CuaElf *elf)
         image->span = (CuaRange){0};
         g_array_set_size(image->segments, 0);
     }
+    narrow_to_sections(image);
     image->frames = cua_frames_new(elf, frame_header);
     image->has_go_code = cua_image_find_section(elf, ".go.buildinfo").end != 0;
     return image;
@@ -105,7 +143,8 @@ void cua_image_free(CuaImage *image)
 
 const CuaSegment *cua_image_segment(const CuaImage *image, guint64 address)
 {
-    for (guint i = 0; i < image->segments->len; i++) {
+    /* From the end, where .text is. */
+    for (guint i = image->segments->len; i-- > 0;) {
         const CuaSegment *segment = &g_array_index(image->segments, CuaSegment, i);
         if (cua_range_has(segment->range, address))
             return segment;

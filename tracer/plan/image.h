@@ -8,15 +8,17 @@ typedef struct {
     guint64 end;
 } CuaRange;
 
+/* An executable section, or a whole executable segment of a file without section headers. */
 typedef struct {
     CuaRange range;
+    guint64 slack; /* from here on, bytes that only align the next section */
     const guint8 *bytes;
 } CuaSegment;
 
 typedef struct {
     CuaElf *elf;
     CuaRange span;    /* of all segments; empty if no area could reach the whole of it */
-    GArray *segments; /* the executable ones, as CuaSegment */
+    GArray *segments; /* of CuaSegment */
     CuaFrames *frames;
     CuaRange relocations; /* the Elf64_Rela table */
     guint64 entry_point;
@@ -42,4 +44,11 @@ static inline gboolean cua_range_has(CuaRange range, guint64 address)
 static inline const guint8 *cua_segment_bytes(const CuaSegment *segment, guint64 address)
 {
     return segment->bytes + (address - segment->range.start);
+}
+
+/* Orders addresses, or structures that begin with one. */
+static inline int cua_compare_addresses(const void *left, const void *right)
+{
+    const guint64 *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
 }

@@ -38,6 +38,7 @@ static CuaDraft draft_new(const CuaImage *image, const CuaPlanOptions *options)
         .turned = cua_marks_new(image->span),
         .claims = g_array_new(FALSE, FALSE, sizeof(CuaRange)),
         .redirects = g_array_new(FALSE, FALSE, sizeof(CuaRedirect)),
+        .detours = g_array_new(FALSE, FALSE, sizeof(CuaDetour)),
     };
     draft.references = cua_references_new(draft.code);
     for (gsize i = 0; i < options->beside_count; i++) {
@@ -59,6 +60,7 @@ static void draft_clear(CuaDraft *draft)
     cua_marks_clear(&draft->turned);
     g_array_unref(draft->claims);
     g_array_unref(draft->redirects);
+    g_array_unref(draft->detours);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CuaDraft, draft_clear)
 

@@ -271,3 +271,9 @@ gboolean cua_instruction_decode(CuaDecoder *decoder, const guint8 *bytes, gsize 
         instruction->target = instruction->end + cua_instruction_displacement(instruction);
     return TRUE;
 }
+
+gboolean cua_instruction_filler(guint64 address, CuaInstruction *instruction)
+{
+    static const guint8 nop = 0x90;
+    return cua_instruction_decode(NULL, &nop, sizeof nop, address, instruction);
+}

@@ -80,6 +80,8 @@ void cua_decoder_free(CuaDecoder *decoder);
 /* FALSE if the `size` bytes begin with no valid instruction. `decoder` may be NULL. */
 gboolean cua_instruction_decode(CuaDecoder *decoder, const guint8 *bytes, gsize size,
                                 guint64 address, CuaInstruction *instruction);
+/* One byte of padding, whatever the file has there. */
+gboolean cua_instruction_filler(guint64 address, CuaInstruction *instruction);
 gint64 cua_instruction_displacement(const CuaInstruction *instruction);
 gint64 cua_instruction_immediate(const CuaInstruction *instruction);
 

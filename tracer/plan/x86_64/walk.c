@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "tracer/plan/x86_64/registers.h"
+#include "tracer/plan/x86_64/tables.h"
 
 #define UNKNOWN G_MININT32
-enum { WORD_SIZE = 8, TABLE_TARGET_BITS = 16, TABLE_ROWS_MAX = 65536 };
+enum { WORD_SIZE = 8 };
 
 /* How far below the return address rsp and rbp point. */
 typedef struct {
@@ -22,12 +23,13 @@ typedef struct {
     CuaCode *code;
     CuaWalk *walk;
     CuaRange function;
-    guint64 first;      /* the first instruction after any endbr64 */
-    Stack body;         /* the best guess for a block that no branch has led to yet */
-    GArray *ahead;      /* of Arrival: targets not yet reached, the nearest last */
-    GArray *cold;       /* of Arrival */
-    gboolean is_cold;   /* the walk has left the main part */
-    gboolean has_ended; /* some path has come to a proper end */
+    guint64 first;           /* the first instruction after any endbr64 */
+    Stack body;              /* the best guess for a block that no branch has led to yet */
+    GArray *ahead;           /* of Arrival: targets not yet reached, the nearest last */
+    GArray *cold;            /* of Arrival */
+    gboolean has_left_frame; /* an epilogue has run since the last branch */
+    gboolean is_cold;        /* the walk has left the main part */
+    gboolean has_ended;      /* some path has come to a proper end */
 } Walker;
 
 static void append(GArray **array, const void *element, guint element_size)
@@ -146,7 +148,9 @@ static void follow_branch(Walker *walker, const CuaInstruction *branch, CuaRange
 {
     Arrival arrival = {branch->target, stack};
     if (branch->target == walker->function.start || branch->target == walker->first) {
-        append(&walker->walk->loops, &branch->address, sizeof(guint64));
+        /* No loop takes down the frame only to build it again; that is a recursive tail call. */
+        if (!(walker->has_left_frame && branch->form.flow == CUA_FLOW_JUMP))
+            append(&walker->walk->loops, &branch->address, sizeof(guint64));
     } else if (cua_range_has(part, branch->target)) {
         if (branch->target > branch->address)
             expect(walker, arrival);
@@ -210,10 +214,13 @@ static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean i
         }
 
         walker->walk->reads_return |= touches_return(&instruction, stack);
+        gboolean had_frame = stack.sp != 0;
         stack = stack_after(&instruction, stack);
+        walker->has_left_frame |= had_frame && stack.sp == 0;
         if (instruction.form.flow == CUA_FLOW_NEXT)
             continue;
         follow(walker, &instruction, part, stack);
+        walker->has_left_frame = FALSE;
         walker->has_ended |= cua_instruction_is_call(&instruction);
         if (cua_instruction_ends_flow(&instruction)) {
             walker->has_ended = TRUE;
@@ -227,80 +234,16 @@ static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean i
     return MIN(instruction.end, part.end);
 }
 
-static int compare_arrivals(const void *left, const void *right)
-{
-    const Arrival *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 static void walk_cold_parts(Walker *walker)
 {
     walker->is_cold = TRUE;
-    g_array_sort(walker->cold, compare_arrivals);
+    g_array_sort(walker->cold, cua_compare_addresses);
     guint64 done = 0;
     for (guint i = 0; i < walker->cold->len; i++) {
         Arrival arrival = g_array_index(walker->cold, Arrival, i);
         CuaUnit unit;
         if (arrival.address >= done && cua_code_unit(walker->code, arrival.address, &unit))
             done = walk_part(walker, arrival, unit.range, FALSE);
-    }
-}
-
-static guint16 target_bit(const Walker *walker, guint64 address)
-{
-    guint64 offset = address - walker->function.start;
-    return offset < TABLE_TARGET_BITS ? 1 << offset : 0;
-}
-
-/* Reads `table` as rows of `row_size` bytes to add to `base`, for as long as they lead to code. */
-static void read_table(Walker *walker, guint64 table, gsize row_size, guint64 base)
-{
-    const CuaImage *image = walker->code->image;
-    gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(image->elf, table, &size);
-    CuaRange inside = {walker->first + 1, walker->function.end};
-    gboolean leads_inside = FALSE;
-    guint16 targets = 0;
-    for (gsize i = 0; bytes && i < MIN(size / row_size, TABLE_ROWS_MAX); i++) {
-        guint64 row = 0;
-        memcpy(&row, bytes + i * row_size, row_size);
-        guint64 address = base + (row_size == WORD_SIZE ? row : (guint64)(gint32)row);
-        if (!cua_image_segment(image, address))
-            break;
-        /* Past its end lies the next table, whose rows count from another base. */
-        if (cua_range_has(inside, address)) {
-            CuaInstruction there;
-            if (cua_code_instruction_over(walker->code, address, &there) &&
-                there.address != address)
-                break;
-            leads_inside = TRUE;
-        } else if (address >= walker->function.end && i > 0 && !walker->cold) {
-            break;
-        }
-        targets |= target_bit(walker, address);
-    }
-    /* An array of function pointers may hold the function itself; that is no loop. */
-    if (leads_inside)
-        walker->walk->table_targets |= targets;
-}
-
-/* Any address that a function with an indirect jump computes may be that of its table. */
-static void read_tables(Walker *walker)
-{
-    CuaInstruction instruction = {.end = walker->function.start};
-    while (instruction.end < walker->function.end &&
-           cua_code_decode(walker->code, instruction.end, &instruction)) {
-        const CuaForm *form = &instruction.form;
-        if (form->op == CUA_OP_LEA && form->base == CUA_BASE_PC) {
-            read_table(walker, instruction.target, sizeof(gint32), instruction.target);
-            read_table(walker, instruction.target, WORD_SIZE, 0);
-        } else if (walker->code->image->is_fixed && !form->is_direct) {
-            if (form->displacement_size == 4 && form->base == CUA_BASE_OTHER)
-                read_table(walker, cua_instruction_displacement(&instruction), WORD_SIZE, 0);
-            guint64 label = form->immediate_size >= 4 ? cua_instruction_immediate(&instruction) : 0;
-            if (label > walker->first)
-                walker->walk->table_targets |= target_bit(walker, label);
-        }
     }
 }
 
@@ -333,7 +276,7 @@ void cua_walk_function(CuaCode *code, guint64 start, guint64 size, CuaWalk *walk
     if (walker.cold)
         walk_cold_parts(&walker);
     if (walk->has_indirect_jump)
-        read_tables(&walker);
+        walk->table_targets = cua_tables_targets(code, walker.function, walker.first);
     g_array_unref(walker.ahead);
     g_clear_pointer(&walker.cold, g_array_unref);
 }
