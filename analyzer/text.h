@@ -37,7 +37,8 @@ char *cua_text_fit_name(const char *name, guint columns);
 void cua_text_pad(GString *out, const char *safe, guint columns);
 
 typedef struct {
-    guint columns; /* the terminal's, else $COLUMNS, else 120 */
+    guint columns;    /* the terminal's, else $COLUMNS, else 120 */
+    gboolean bounded; /* the width is not that guess, so names may be shortened to it */
     gboolean colour;
     gboolean unicode; /* the locale shows block characters */
 } CuaStyle;
@@ -61,6 +62,6 @@ const char *cua_style_ink(const CuaStyle *style, CuaInk ink);
 /* Appends formatted text in one ink. */
 void cua_style_append(const CuaStyle *style, GString *out, CuaInk ink, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
-/* Appends `text`, made safe and wrapped to the width, and a newline. The first line starts with
- * `lead`, and the others with as many spaces. */
+/* Appends `text`, made safe and wrapped to a bounded width, and a newline. The first line starts
+ * with `lead`, and the others with as many spaces. */
 void cua_style_paragraph(const CuaStyle *style, GString *out, const char *lead, const char *text);

@@ -12,12 +12,20 @@ void cua_render_slowest(GString *out, const CuaStyle *style, const CuaRanking *r
 /* Each library's share of the wall time. */
 void cua_render_libraries(GString *out, const CuaStyle *style, const CuaRanking *ranking,
                           guint top);
+/* The first `top` functions, each split by caller or argument; or threads, split by function. */
+void cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* The first `top` libraries, split by function. */
+void cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                           guint top);
 /* What a reader of the first `top` rows must know: why there are none, where probe cost outweighs
  * a figure, what was only counted, and the unprobed functions by reason. The stream's own notes
  * are not part of it. */
 void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
 /* The stream's notes, and its lost events. */
 void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names);
+
+/* So many of the first "apis" get a histogram, which takes more memory than all the rest. */
+enum { CUA_JSON_HISTOGRAMS = 200 };
 
 /* Sets "overhead_ns", "apis", "slowest_calls", "unprobed", "unprobed_reasons" and "api_libraries"
  * in `report`. */

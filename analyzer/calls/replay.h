@@ -16,6 +16,7 @@ typedef enum {
     CUA_CALL_UNTIMED = 1 << 2,    /* only its entry was seen */
     CUA_CALL_RECURSIVE = 1 << 3,  /* not the outermost open call of its function */
     CUA_CALL_HAS_RESULT = 1 << 4,
+    CUA_CALL_HAS_DETAILS = 1 << 5, /* arguments, a stack, or an earlier piece */
 } CuaCallFlags;
 
 typedef struct {
@@ -37,6 +38,7 @@ typedef struct {
     guint64 overhead_ns; /* what was taken off */
     guint64 away_ns;     /* how long a resumed call was suspended before this piece */
     guint64 latency_ns;  /* since its entry: with earlier pieces, and what the window cuts off */
+    guint64 debt_ps;     /* what probes and stalls had cost the thread by its end */
     guint64 result;
 } CuaCall;
 

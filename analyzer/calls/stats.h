@@ -21,6 +21,9 @@ typedef enum {
     CUA_BY_ARGUMENT, /* plus the argument's number */
 } CuaGrouping;
 
+/* The group of calls whose arguments are not in the stream. */
+#define CUA_NO_ARGUMENTS "[not recorded]"
+
 /* Bin i holds the calls of 2^i ns up to 2^(i+1); the first and the last are open-ended. */
 enum { CUA_OCTAVE_COUNT = 40 };
 
@@ -39,8 +42,11 @@ typedef struct {
     guint64 p50_ns;
     guint64 p99_ns;
     guint64 max_ns;
+    guint64 max_start_ns; /* of the longest, from the start of the trace */
+    guint32 max_thread;
     guint64 waits[CUA_CATEGORY_COUNT]; /* ns, those in the calls that it made included */
     const struct CuaHistogram *histogram;
+    guint32 index; /* one number for each function, shared by its groups */
 } CuaApi;
 
 typedef struct {
@@ -65,7 +71,9 @@ typedef struct {
 typedef struct {
     const CuaNames *names;
     CuaSortKey key;
+    CuaGrouping grouping;
     gboolean filtered;
+    gboolean flat;     /* for the caller to set, if the stream does not show how calls nest */
     GArray *apis;      /* of CuaApi: every function that was called, by `key` */
     GArray *groups;    /* of CuaApi: those rows split as the grouping says, by `key` */
     GArray *slowest;   /* of CuaSlowCall, the slowest first */
@@ -74,6 +82,7 @@ typedef struct {
     guint64 folded_calls;
     guint64 wall_ns; /* of the trace, or of the filter's window */
     guint64 overhead_ns;
+    GStringChunk *labels;
 } CuaRanking;
 
 typedef struct CuaStats CuaStats;
@@ -92,4 +101,5 @@ void cua_ranking_sort(CuaRanking *ranking, CuaSortKey key);
 void cua_ranking_free(CuaRanking *ranking);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaRanking, cua_ranking_free)
 
+guint64 cua_api_figure(const CuaApi *api, CuaSortKey key);
 void cua_api_octaves(const CuaApi *api, guint64 counts[CUA_OCTAVE_COUNT]);
