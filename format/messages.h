@@ -6,10 +6,18 @@
 #pragma once
 #include <stdint.h>
 
+#include "format/program.h"
+
 enum {
-    CUA_PIECE_BYTES = 7 * 512,
+    CUA_PIECE_BYTES = 7 * 64,
     CUA_MESSAGE_MAX_BYTES = 4 << 20,
+    CUA_ARGUMENT_WORDS = 6,
 };
+
+static inline uint32_t cua_piece_slots(uint32_t size)
+{
+    return 1 + (size + 13) / 14;
+}
 
 /* The `value` of a CUA_SLOT_MESSAGE slot. Its site field holds the message's kind. */
 enum { CUA_PIECE_SIZE_MASK = 0xffff, CUA_PIECE_FIRST = 1 << 16, CUA_PIECE_LAST = 1 << 17 };
@@ -29,6 +37,7 @@ typedef struct {
     uint32_t site;
     uint32_t gate_word;
     uint64_t caller;
+    uint64_t out_of_thunks; /* so its calls are only counted */
 } CuaSiteMessage;
 
 /* Followed by NUL-terminated strings: the path, the working directory, `argc` arguments and the
@@ -38,16 +47,6 @@ typedef struct {
     uint32_t argc;
     uint64_t ticks;
 } CuaProgramMessage;
-
-typedef enum {
-    CUA_EXEC_WITH_GUEST,
-    CUA_EXEC_STATIC,
-    CUA_EXEC_OTHER_LIBC,
-    CUA_EXEC_OTHER_MACHINE,
-    CUA_EXEC_PRIVILEGED,
-    CUA_EXEC_UNREACHABLE, /* another root or IPC namespace */
-    CUA_EXEC_SANDBOXED,
-} CuaExecKind;
 
 /* Task `pid` is about to exec; after vfork it is not the ring's owner. If the guest cannot come
  * along, a CUA_MESSAGE_PROGRAM follows. */

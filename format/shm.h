@@ -32,17 +32,22 @@
 #define CUA_ROLE_LOADER 3   /* the dynamic loader has changed its list */
 #define CUA_ROLE_RESOLVER 4 /* an IFUNC is being resolved */
 
-#define CUA_MAX_SITES (1 << 18)
+#define CUA_CALIBRATION_PROBE 0
+
+/* For each image: pairs of a probe and a return address, and how many of them can be timed. */
+#define CUA_MAX_SITES (1 << 19)
+#define CUA_MAX_THUNKS (1 << 18)
 
 #ifndef __ASSEMBLER__
 #include <pthread.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "format/shm_waits.h"
 
 enum {
     CUA_RING_COUNT = 8192,
-    CUA_RING_BYTES = 64 << 10,
+    CUA_RING_BYTES = 32 << 10,
     /* A thread that outruns the tracer moves to one of a few large buffers. */
     CUA_BUFFER_COUNT = 64,
     CUA_BUFFER_BYTES = 2 << 20,
@@ -85,7 +90,7 @@ typedef enum {
     CUA_ORDER_MAP,   /* map `b` bytes of code at exactly `a` */
     CUA_ORDER_UNMAP,
     CUA_ORDER_CALL,  /* call the function at `a` */
-    CUA_ORDER_CALIBRATE, /* make `a` calls through a probe with gate word `b`; the result is the ticks */
+    CUA_ORDER_CALIBRATE, /* make `a` calls of an empty function through CUA_CALIBRATION_PROBE */
 } CuaOrder;
 
 /* The guest fills this in and counts up `asked`; the tracer overwrites it and sets `answered`. */
@@ -101,9 +106,10 @@ typedef struct {
 typedef struct {
     _Alignas(64) uint64_t head; /* only the owner writes this line */
     _Alignas(64) uint64_t tail; /* only the tracer writes this line */
-    uint32_t sleep_until_ms;    /* the owner may sleep on a full ring, with a system call */
+    uint32_t may_sleep;         /* the owner has no seccomp filter of its own, as far as we saw */
     _Alignas(64) uint32_t ready; /* `hello` is complete */
-    uint32_t stalled;
+    uint32_t ticket; /* the owner's claim, plus one */
+    uint32_t stalled; /* a futex; the owner sets it while the ring is full */
     CuaHello hello;
     CuaExchange exchange;
     _Alignas(64) CuaRingWaits waits;
@@ -117,7 +123,8 @@ typedef struct {
     uint64_t ticks_per_ms;
     /* Robust, and held by the tracer: the kernel clears the owner's id in it when that dies. */
     pthread_mutex_t alive;
-    uint32_t buffer_count; /* how many may be used */
+    uint32_t buffer_count; /* the segment ends after this many */
+    char guest_path[1024];
 
     _Alignas(64) uint32_t doorbell; /* a futex that the tracer sleeps on */
     uint32_t images;
@@ -132,4 +139,42 @@ typedef struct {
     _Alignas(4096) char ring_bytes[CUA_RING_COUNT][CUA_RING_BYTES];
     char buffer_bytes[CUA_BUFFER_COUNT][CUA_BUFFER_BYTES];
 } CuaShm;
+
+/* The bytes of the segment that a ring's slots lie in: its own, or a large buffer. */
+typedef struct {
+    uint32_t begin;
+    uint32_t end;
+    int buffer; /* -1 for the ring's own */
+} CuaStretch;
+
+static inline CuaStretch cua_ring_stretch(uint32_t ring)
+{
+    uint32_t begin = offsetof(CuaShm, ring_bytes) + ring * CUA_RING_BYTES;
+    return (CuaStretch){begin, begin + CUA_RING_BYTES, -1};
+}
+
+static inline CuaStretch cua_buffer_stretch(uint32_t buffer)
+{
+    uint32_t begin = offsetof(CuaShm, buffer_bytes) + buffer * CUA_BUFFER_BYTES;
+    return (CuaStretch){begin, begin + CUA_BUFFER_BYTES, (int)buffer};
+}
+
+static inline CuaStretch cua_stretch_at(uint32_t ring, uint64_t position)
+{
+    uint32_t first = offsetof(CuaShm, buffer_bytes);
+    if ((uint32_t)position < first)
+        return cua_ring_stretch(ring);
+    return cua_buffer_stretch(((uint32_t)position - first) / CUA_BUFFER_BYTES);
+}
+
+static inline int cua_stretch_holds(CuaStretch stretch, uint64_t position)
+{
+    return (uint32_t)position >= stretch.begin && (uint32_t)position < stretch.end;
+}
+
+/* The start of `stretch`, in the lap after that of `position`. */
+static inline uint64_t cua_next_lap(uint64_t position, CuaStretch stretch)
+{
+    return ((position >> 32) + 1) << 32 | stretch.begin;
+}
 #endif

@@ -32,3 +32,18 @@ static inline bool cua_replace(volatile uint64_t *word, uint64_t old, uint64_t n
     __asm__ volatile("cmpxchg %3, %1" : "=@ccz"(done), "+m"(*word), "+a"(old) : "r"(new) : "memory");
     return done;
 }
+
+/* glibc has kept a thread's id at this offset of its control block since version 2.5. */
+static inline int32_t cua_stored_tid(void)
+{
+    int32_t tid;
+    __asm__ volatile("movl %%fs:0x2d0, %0" : "=r"(tid));
+    return tid;
+}
+
+static inline char *cua_thread_pointer(void)
+{
+    char *pointer;
+    __asm__("movq %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}

@@ -1,0 +1,112 @@
+/* Whether a program can load the guest.
+ *
+ * The tracer asks this of the command, and the guest of every program that it is about to exec. So
+ * it uses no library, and makes its system calls through the caller. */
+#pragma once
+#include <elf.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "format/x86_64/program.h"
+
+typedef enum {
+    CUA_EXEC_WITH_GUEST,
+    CUA_EXEC_STATIC,
+    CUA_EXEC_OTHER_LIBC,
+    CUA_EXEC_OTHER_MACHINE,
+    CUA_EXEC_PRIVILEGED,
+    CUA_EXEC_UNREACHABLE, /* another root, user or IPC namespace */
+    CUA_EXEC_SANDBOXED,
+    CUA_EXEC_MISSING, /* the exec will fail */
+} CuaExecKind;
+
+/* Returns a negative number on failure. */
+typedef long CuaSyscallFunc(long number, long a, long b, long c, long d);
+
+/* Whether the breakpoint recorder can stand in for the guest. */
+static inline bool cua_exec_suits_ptrace(CuaExecKind kind)
+{
+    return kind == CUA_EXEC_STATIC || kind == CUA_EXEC_OTHER_LIBC || kind == CUA_EXEC_UNREACHABLE ||
+           kind == CUA_EXEC_SANDBOXED;
+}
+
+typedef union {
+    char text[1024];
+    Elf64_Ehdr elf;
+} CuaProgramHead;
+
+static inline CuaExecKind cua_interpreter_kind(CuaSyscallFunc *call, long fd, const Elf64_Phdr *at)
+{
+    char name[sizeof CUA_GLIBC_LOADER] = "";
+    if (at->p_filesz >= sizeof name)
+        call(SYS_pread64, fd, (long)name, sizeof name,
+             (long)(at->p_offset + at->p_filesz - sizeof name));
+    for (unsigned i = 0; i < sizeof name; i++)
+        if (name[i] != CUA_GLIBC_LOADER[i])
+            return CUA_EXEC_OTHER_LIBC;
+    return CUA_EXEC_WITH_GUEST;
+}
+
+static inline CuaExecKind cua_elf_kind(CuaSyscallFunc *call, long fd, CuaProgramHead *head)
+{
+    if (head->elf.e_ident[EI_CLASS] != ELFCLASS64 || head->elf.e_machine != CUA_ELF_MACHINE)
+        return CUA_EXEC_OTHER_MACHINE;
+    Elf64_Off offset = head->elf.e_phoff;
+    for (unsigned i = 0; i < head->elf.e_phnum; i++, offset += sizeof(Elf64_Phdr)) {
+        Elf64_Phdr segment = {0};
+        if (offset <= sizeof *head - sizeof segment)
+            __builtin_memcpy(&segment, head->text + offset, sizeof segment);
+        else
+            call(SYS_pread64, fd, (long)&segment, sizeof segment, (long)offset);
+        if (segment.p_type == PT_INTERP)
+            return cua_interpreter_kind(call, fd, &segment);
+    }
+    return CUA_EXEC_STATIC;
+}
+
+/* Cuts the interpreter's path out of a "#!" line. */
+static inline const char *cua_script_interpreter(CuaProgramHead *head)
+{
+    char *start = head->text + 2;
+    head->text[sizeof head->text - 1] = '\0';
+    while (*start == ' ' || *start == '\t')
+        start++;
+    char *end = start;
+    while (*end && *end != ' ' && *end != '\t' && *end != '\n')
+        end++;
+    *end = '\0';
+    return start;
+}
+
+static inline bool cua_changes_ids(CuaSyscallFunc *call, const struct stat *file)
+{
+    return ((file->st_mode & S_ISUID) && file->st_uid != call(SYS_getuid, 0, 0, 0, 0)) ||
+           ((file->st_mode & S_ISGID) && file->st_gid != call(SYS_getgid, 0, 0, 0, 0));
+}
+
+/* Follows scripts to their interpreter, as deep as the kernel does. */
+static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, const char *path)
+{
+    CuaProgramHead head;
+    for (int depth = 0; depth < 5; depth++, folder = AT_FDCWD) {
+        struct stat file = {0};
+        if (call(SYS_newfstatat, folder, (long)path, (long)&file, 0) < 0 ||
+            !S_ISREG(file.st_mode) || !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+            return CUA_EXEC_MISSING;
+        long fd = call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0);
+        if (fd < 0) /* it may be run but not read, which also shuts out ptrace */
+            return CUA_EXEC_PRIVILEGED;
+        head = (CuaProgramHead){{0}};
+        call(SYS_pread64, fd, (long)&head, sizeof head, 0);
+        bool is_elf = head.text[0] == ELFMAG0 && head.text[1] == ELFMAG1;
+        /* Of other files, one that binfmt_misc does not claim fails, and a shell is tried next. */
+        CuaExecKind kind = is_elf ? cua_elf_kind(call, fd, &head) : CUA_EXEC_WITH_GUEST;
+        call(SYS_close, fd, 0, 0, 0);
+        if (head.text[0] != '#' || head.text[1] != '!')
+            return is_elf && cua_changes_ids(call, &file) ? CUA_EXEC_PRIVILEGED : kind;
+        path = cua_script_interpreter(&head);
+    }
+    return CUA_EXEC_MISSING;
+}

@@ -1,0 +1,7 @@
+/* The guest's own copies of a few string functions, since libc's may be probed. */
+#pragma once
+#include <stdbool.h>
+#include <string.h>
+
+/* If `text` starts with `prefix`, what follows it; else NULL. */
+const char *cua_after_prefix(const char *text, const char *prefix);

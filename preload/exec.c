@@ -1,0 +1,183 @@
+#include "preload/exec.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+#include "preload/ask.h"
+#include "preload/bytes.h"
+#include "preload/clock.h"
+#include "preload/environment.h"
+#include "preload/image.h"
+#include "preload/ring.h"
+#include "preload/symbols.h"
+#include "preload/thread.h"
+#include "preload/waits.h"
+
+/* The child of posix_spawn has little more than 32 KB of stack, and a thread may have 16. */
+enum { STACK_ENVIRONMENT_BYTES = 4096 };
+
+typedef struct {
+    int folder;
+    const char *path;
+    char *const *argv;
+    int flags;
+} Exec;
+
+static ptrdiff_t errno_offset;
+
+long cua_libc_result(long result)
+{
+    if (result >= 0 || result < -4095)
+        return result;
+    *(errno_offset ? (int *)(cua_thread_pointer() + errno_offset) : &errno) = (int)-result;
+    return -1;
+}
+
+static long system_call(long number, long a, long b, long c, long d)
+{
+    return CUA_SYSCALL(number, a, b, c, d);
+}
+
+static long run(const Exec *exec, char *const *envp)
+{
+    if (exec->folder == AT_FDCWD && !exec->flags)
+        return CUA_SYSCALL(SYS_execve, exec->path, exec->argv, envp);
+    return CUA_SYSCALL(SYS_execveat, exec->folder, exec->path, exec->argv, envp, exec->flags);
+}
+
+static uint32_t count_strings(char *const *strings)
+{
+    uint32_t count = 0;
+    while (strings && strings[count])
+        count++;
+    return count;
+}
+
+static void add_string(CuaMessage *message, const char *text)
+{
+    cua_message_add(message, text, strlen(text) + 1);
+}
+
+static __attribute__((noinline)) void describe(int32_t pid, const char *path, char *const *argv,
+                                               char *const *envp)
+{
+    char folder[PATH_MAX];
+    if (cua_guest.sandboxed || CUA_SYSCALL(SYS_getcwd, folder, sizeof folder) <= 0)
+        folder[0] = '\0';
+    CuaProgramMessage head = {pid, count_strings(argv), cua_ticks()};
+    CuaMessage message;
+    cua_message_begin(&message, CUA_MESSAGE_PROGRAM);
+    cua_message_add(&message, &head, sizeof head);
+    add_string(&message, path);
+    add_string(&message, folder);
+    for (uint32_t i = 0; i < head.argc; i++)
+        add_string(&message, argv[i]);
+    for (; envp && *envp; envp++)
+        add_string(&message, *envp);
+    cua_message_end(&message);
+}
+
+static __attribute__((noinline)) CuaExecKind kind_of(const Exec *exec)
+{
+    if (cua_guest.sandboxed)
+        return CUA_EXEC_SANDBOXED;
+    char by_descriptor[] = "/proc/self/fd/0000000000";
+    const char *path = exec->path;
+    if ((exec->flags & AT_EMPTY_PATH) && exec->folder >= 0 && path && !*path) {
+        char *digit = by_descriptor + strlen("/proc/self/fd/");
+        for (int rest = exec->folder; rest >= 10; rest /= 10)
+            digit++;
+        digit[1] = '\0';
+        for (int rest = exec->folder; rest; rest /= 10)
+            *digit-- = (char)('0' + rest % 10);
+        path = by_descriptor;
+    }
+    CuaExecKind kind = cua_program_kind(system_call, exec->folder, path);
+    return kind == CUA_EXEC_WITH_GUEST && !cua_image_reaches_tracer() ? CUA_EXEC_UNREACHABLE : kind;
+}
+
+/* After vfork a successful exec leaves this mapped in the parent, so it is kept for the next. */
+static void *large_space(size_t size)
+{
+    static __thread struct {
+        long address;
+        size_t size;
+    } kept;
+    if (kept.size < size) {
+        if (kept.size)
+            CUA_SYSCALL(SYS_munmap, kept.address, kept.size);
+        kept.address = CUA_SYSCALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        kept.size = kept.address < 0 ? 0 : size;
+    }
+    return kept.size ? (void *)kept.address : NULL;
+}
+
+static __attribute__((noinline)) long run_with_guest(const Exec *exec, char *const *envp,
+                                                     uint32_t ring)
+{
+    size_t size = cua_environment_size(envp);
+    if (!size)
+        return run(exec, envp);
+    void *space = size <= STACK_ENVIRONMENT_BYTES ? alloca(size) : large_space(size);
+    long result = space ? run(exec, cua_environment_extend(envp, space, ring)) : -E2BIG;
+    /* Our two variables must not be what makes an exec fail. */
+    return result == -E2BIG ? run(exec, envp) : result;
+}
+
+long cua_exec(int folder, const char *path, char *const *argv, char *const *envp, int flags)
+{
+    Exec exec = {folder, path, argv, flags};
+    CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
+    CuaExecKind kind = ring ? kind_of(&exec) : CUA_EXEC_MISSING;
+    if (kind == CUA_EXEC_MISSING)
+        return run(&exec, envp);
+
+    int32_t pid = (int32_t)CUA_SYSCALL(SYS_getpid);
+    if (cua_guest.flags & CUA_GUEST_WAITS)
+        cua_waits_before_exec(pid, pid == cua_image.pid);
+    CuaExecMessage message = {pid, kind, cua_ticks()};
+    cua_send(CUA_MESSAGE_EXEC, &(CuaPart){&message, sizeof message}, 1);
+    if ((cua_guest.flags & CUA_GUEST_CALLS) && cua_exec_suits_ptrace(kind))
+        cua_ask(CUA_ASK_ADOPT, (uint64_t)pid, 0);
+    if (kind != CUA_EXEC_WITH_GUEST)
+        describe(pid, path ? path : "", argv, envp);
+
+    long result = kind == CUA_EXEC_WITH_GUEST ? run_with_guest(&exec, envp, cua_ring_index(ring))
+                                              : run(&exec, envp);
+    cua_send(CUA_MESSAGE_EXEC_FAILED, &(CuaPart){&pid, sizeof pid}, 1);
+    return result;
+}
+
+static int execve_hook(const char *path, char *const *argv, char *const *envp)
+{
+    return (int)cua_libc_result(cua_exec(AT_FDCWD, path, argv, envp, 0));
+}
+
+/* These two make the system call themselves. */
+CUA_EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
+                        int flags)
+{
+    return (int)cua_libc_result(cua_exec(folder, path, argv, envp, flags));
+}
+
+CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    bool valid = fd >= 0 && argv && envp;
+    return (int)cua_libc_result(valid ? cua_exec(fd, "", argv, envp, AT_EMPTY_PATH) : -EINVAL);
+}
+
+void cua_exec_start(char **argv, char **envp)
+{
+    errno_offset = (char *)&errno - cua_thread_pointer();
+    size_t size = 0;
+    void *execve = cua_libc_symbol("execve", &size);
+    bool hooked = execve && cua_divert_execve(execve, size, execve_hook);
+    const char *path = (const char *)cua_auxiliary_value(envp, AT_EXECFN);
+    /* Where we see no exec, children can only inherit the variables. */
+    if (hooked && !cua_is_go_program(envp))
+        cua_environment_hide(envp);
+    describe(cua_image.pid, path ? path : "", argv, envp);
+}

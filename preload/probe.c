@@ -1,0 +1,86 @@
+/* The stub's slow paths: the first call from a site or a thread, a full ring, and the probes that
+ * the tracer sets for its own purposes. */
+#include <link.h>
+
+#include "preload/ask.h"
+#include "preload/clock.h"
+#include "preload/image.h"
+#include "preload/ring.h"
+#include "preload/sites.h"
+
+static void announce(CuaGuestSite *site, uint32_t epoch)
+{
+    uint32_t role = site->gate_word >> CUA_ROLE_SHIFT;
+    bool is_counted = (site->meta >> CUA_SLOT_KIND_SHIFT & 7) == CUA_SLOT_COUNT;
+    CuaSiteMessage message = {site->meta >> CUA_SLOT_SITE_SHIFT, site->gate_word, site->caller,
+                              role == CUA_ROLE_TIMED && is_counted};
+    cua_send(CUA_MESSAGE_SITE, &(CuaPart){&message, sizeof message}, 1);
+    __atomic_store_n(&site->announced_epoch, epoch, __ATOMIC_RELEASE);
+    /* The stub cannot tell apart the callers of a wrapper. */
+    if (site->caller == cua_real_return(site->return_address))
+        __atomic_store_n(&site->epoch, epoch, __ATOMIC_RELEASE);
+}
+
+/* With dlmopen, each namespace has an r_debug of its own, chained from version 2 on. */
+static bool loader_is_consistent(void)
+{
+    const struct r_debug_extended *debug = (const void *)&_r_debug;
+    __asm__("" : "+r"(debug)); /* the object is larger than its declared type */
+    for (; debug; debug = debug->base.r_version >= 2 ? debug->r_next : NULL)
+        if (debug->base.r_state != RT_CONSISTENT)
+            return false;
+    return true;
+}
+
+/* Resolvers have no side effects, so one more call does no harm. */
+static void report_resolver(CuaGuestSite *site)
+{
+    if (!site->announced_epoch || site->announced_epoch != cua_wiped.epoch) {
+        cua_ask(CUA_ASK_RESOLVED, site->gate_word, ((uint64_t(*)(void))site->body)());
+        site->announced_epoch = cua_wiped.epoch;
+    }
+}
+
+uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
+                            const uint64_t arguments[CUA_ARGUMENT_WORDS])
+{
+    if (!cua_guest.flags)
+        return 0;
+    uint64_t since_ticks = cua_ticks();
+    if (!cua_thread_ring())
+        return 0;
+    uint32_t gate_word;
+    __builtin_memcpy(&gate_word, (const char *)body - sizeof gate_word, sizeof gate_word);
+    if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_LOADER) {
+        if (loader_is_consistent())
+            cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, false);
+        cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, CUA_MAX_SITES, 0), since_ticks, 0, NULL);
+        return 0;
+    }
+    CuaGuestSite *site = cua_site_for(*stack, body, gate_word);
+    if (!site) {
+        __atomic_add_fetch(&cua_guest.shm->lost_events, 1, __ATOMIC_RELAXED);
+        return 0;
+    }
+    if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_RESOLVER) {
+        report_resolver(site);
+        return 0;
+    }
+
+    uint32_t epoch = __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE);
+    if (__atomic_load_n(&site->announced_epoch, __ATOMIC_ACQUIRE) != epoch)
+        announce(site, epoch);
+    CuaPart detail = {arguments, CUA_ARGUMENT_WORDS * sizeof *arguments};
+    cua_ring_record(site->meta | cua_slot_meta(0, 0, (uintptr_t)stack), since_ticks,
+                    CUA_MESSAGE_ARGUMENTS, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
+    return site->thunk;
+}
+
+void cua_probe_returned(uintptr_t *stack, uint64_t result)
+{
+    if (!cua_guest.flags)
+        return;
+    CuaPart detail = {&result, sizeof result};
+    cua_ring_record(cua_slot_meta(CUA_SLOT_RETURN, 0, (uintptr_t)stack), cua_ticks(),
+                    CUA_MESSAGE_RESULT, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
+}

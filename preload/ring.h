@@ -1,0 +1,33 @@
+/* Appending to the thread's ring, with no lock, although a signal handler may do so too at any
+ * instruction and may never return.
+ *
+ * A writer reads the head, then replaces each word by compare-and-swap, having checked after
+ * reading its old value that the head has not moved, and at last moves the head likewise. A word
+ * never gets the value that it had, so whatever a handler wrote makes the next swap fail, and the
+ * interrupted writer starts again. The stub does the same for a single slot. */
+#pragma once
+#include "preload/guest.h"
+
+static inline uint64_t cua_slot_meta(uint32_t kind, uint32_t site, uintptr_t stack)
+{
+    return kind << CUA_SLOT_KIND_SHIFT | site << CUA_SLOT_SITE_SHIFT |
+           (uint64_t)stack << CUA_SLOT_STACK_SHIFT;
+}
+
+/* Appends a slot with the time. With `detail`, a message of one piece goes directly before it. The
+ * time since `since_ticks`, if long, is recorded as a stall. Lets the stub write by itself from
+ * then on, if it can. */
+void cua_ring_record(uint64_t meta, uint64_t since_ticks, uint32_t detail_kind,
+                     const CuaPart *detail);
+
+/* A message, sent piece by piece as it is put together. */
+typedef struct {
+    uint32_t kind;
+    uint32_t flags;
+    uint32_t size;
+    uint8_t bytes[CUA_PIECE_BYTES];
+} CuaMessage;
+
+void cua_message_begin(CuaMessage *message, uint32_t kind);
+void cua_message_add(CuaMessage *message, const void *bytes, size_t size);
+void cua_message_end(CuaMessage *message);

@@ -1,0 +1,81 @@
+/* prctl and syscall: the ways in which a program restricts what the guest may do. */
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
+#include <stdarg.h>
+
+#include "preload/clock.h"
+#include "preload/exec.h"
+#include "preload/waits.h"
+
+typedef long SyscallFunc(long number, ...);
+
+static bool is_seccomp(long number, const long *words)
+{
+    return (number == SYS_prctl && words[0] == PR_SET_SECCOMP) ||
+           (number == SYS_seccomp && (unsigned)words[0] <= SECCOMP_SET_MODE_FILTER);
+}
+
+static bool forbids_counter(long number, const long *words)
+{
+    if (number == SYS_seccomp) /* with flags, it is libseccomp trying out the call */
+        return (unsigned)words[0] == SECCOMP_SET_MODE_STRICT && !(unsigned)words[1];
+    return number == SYS_prctl && ((words[0] == PR_SET_SECCOMP && words[1] == SECCOMP_MODE_STRICT) ||
+                                   (words[0] == PR_SET_TSC && words[1] == PR_TSC_SIGSEGV));
+}
+
+/* Calls `real` with `first` and `rest`; `words` are the arguments of system call `number`. */
+static long pass_on(SyscallFunc *real, long first, const long *rest, long number, const long *words)
+{
+    bool was_sandboxed = cua_guest.sandboxed, restricts = is_seccomp(number, words);
+    if (restricts)
+        cua_guest.sandboxed = true;
+    if (forbids_counter(number, words) && cua_thread_ring())
+        cua_clock_stop();
+    long result = real(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
+    if (restricts && (int)result < 0)
+        cua_guest.sandboxed = was_sandboxed;
+    return result;
+}
+
+static SyscallFunc *resolve(SyscallFunc **slot, const char *name)
+{
+    if (!*slot)
+        *slot = (SyscallFunc *)cua_next_symbol(name);
+    return *slot;
+}
+
+CUA_EXPORT int prctl(int option, ...)
+{
+    static SyscallFunc *real;
+    long words[7] = {option};
+    va_list list;
+    va_start(list, option);
+    for (int i = 1; i <= 4; i++)
+        words[i] = va_arg(list, long);
+    va_end(list);
+    cua_wrapper_caller = __builtin_return_address(0);
+    return (int)pass_on(resolve(&real, "prctl"), option, words + 1, SYS_prctl, words);
+}
+
+CUA_EXPORT long syscall(long number, ...)
+{
+    static SyscallFunc *real;
+    long words[6];
+    va_list list;
+    va_start(list, number);
+    for (int i = 0; i < 6; i++)
+        words[i] = va_arg(list, long);
+    va_end(list);
+    if (number == SYS_execve)
+        return cua_libc_result(
+            cua_exec(AT_FDCWD, (char *)words[0], (char **)words[1], (char **)words[2], 0));
+    if (number == SYS_execveat)
+        return cua_libc_result(cua_exec((int)words[0], (char *)words[1], (char **)words[2],
+                                        (char **)words[3], (int)words[4]));
+
+    cua_wrapper_caller = __builtin_return_address(0);
+    resolve(&real, "syscall");
+    if ((cua_guest.flags & CUA_GUEST_WAITS) && number != SYS_prctl && number != SYS_seccomp)
+        return cua_waits_syscall(number, words, real);
+    return pass_on(real, number, words, number, words);
+}

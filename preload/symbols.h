@@ -1,0 +1,8 @@
+/* Symbol look-ups beyond those of preload/guest.h. */
+#pragma once
+#include <stddef.h>
+
+/* libc's own definition, whoever interposes on it. `size` may be NULL. */
+void *cua_libc_symbol(const char *name, size_t *size);
+/* A function of the vDSO. */
+void *cua_kernel_symbol(const char *name);

@@ -1,0 +1,93 @@
+#include "preload/thread.h"
+
+#include "preload/clock.h"
+#include "preload/image.h"
+
+__thread CuaThreadState cua_thread = {.epoch = CUA_NO_EPOCH};
+__thread void *cua_wrapper_caller;
+
+static bool take_ticket(uint32_t *ticket)
+{
+    CuaShm *shm = cua_guest.shm;
+    *ticket = __atomic_load_n(&shm->rings_claimed, __ATOMIC_RELAXED);
+    while (cua_tracer_lives()) {
+        uint32_t offered = __atomic_load_n(&shm->rings_offered, __ATOMIC_ACQUIRE);
+        if ((int32_t)(offered - *ticket) > 0) {
+            if (__atomic_compare_exchange_n(&shm->rings_claimed, ticket, *ticket + 1, false,
+                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+                return true;
+        } else if (__atomic_load_n(&shm->rings_exhausted, __ATOMIC_RELAXED)) {
+            __atomic_add_fetch(&shm->lost_events, 1, __ATOMIC_RELAXED);
+            return false;
+        } else if (cua_may_sleep(NULL)) {
+            cua_tracer_wake();
+            cua_sleep_on(&shm->rings_offered, offered);
+        } else {
+            cua_pause();
+        }
+    }
+    return false;
+}
+
+static CuaRing *claim(const CuaHello *hello)
+{
+    uint32_t ticket;
+    cua_thread.epoch = CUA_NO_EPOCH;
+    if (!take_ticket(&ticket))
+        return NULL;
+    uint32_t index = cua_guest.shm->offers[ticket % CUA_RING_COUNT] % CUA_RING_COUNT;
+    CuaRing *ring = &cua_guest.shm->rings[index];
+    if (!ring->head) /* its first owner */
+        ring->head = ring->tail = cua_ring_stretch(index).begin;
+    ring->ticket = ticket + 1;
+    ring->hello = *hello;
+    __atomic_store_n(&ring->ready, 1, __ATOMIC_RELEASE);
+
+    /* A signal handler that claims a ring in between leaves one that is whole, and unused from
+     * here on. The fences keep it from seeing this one before it is complete. */
+    cua_thread.image = 0;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    cua_thread.epoch = CUA_NO_EPOCH;
+    cua_thread.limit = 0;
+    cua_thread.ticket = ticket + 1;
+    cua_thread.ring = ring;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    cua_thread.image = hello->image;
+    return ring;
+}
+
+/* The first thread of a forked child to come here makes the child known; others wait for it. */
+static CuaRing *introduce_fork(void)
+{
+    uint32_t self = (uint32_t)cua_stored_tid(), holder = 0;
+    if (!__atomic_compare_exchange_n(&cua_wiped.introducing, &holder, self, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED)) {
+        if (holder == self) { /* a signal handler, in the midst of the lines below */
+            __atomic_add_fetch(&cua_guest.shm->lost_events, 1, __ATOMIC_RELAXED);
+            return NULL;
+        }
+        while (!__atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE))
+            cua_pause();
+        return cua_thread_ring();
+    }
+    bool had_ring = cua_thread.image == cua_image.image;
+    cua_image_adopt_fork(had_ring ? cua_ring_index(cua_thread.ring) + 1 : 0);
+    CuaRing *ring = claim(&cua_image);
+    cua_image_new_epoch();
+    return ring;
+}
+
+CuaRing *cua_thread_ring(void)
+{
+    if (!cua_guest.flags)
+        return NULL;
+    if (!__atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE))
+        return introduce_fork();
+    /* The ticket differs if the tracer took us for dead, and gave the ring away. */
+    if (cua_thread.image == cua_image.image && cua_thread.ring->ticket == cua_thread.ticket)
+        return cua_thread.ring;
+    CuaHello hello = cua_image;
+    hello.tid = cua_stored_tid();
+    hello.ticks = cua_ticks();
+    return claim(&hello);
+}
