@@ -11,15 +11,19 @@ typedef struct CuaThread CuaThread;
 typedef struct CuaParked CuaParked;
 typedef struct CuaSteps CuaSteps;
 
+/* The guest has room for only the low bits of an address. Shifted to the top, they still give the
+ * distance between two addresses of one stack. */
+enum { CUA_STACK_KEY_SHIFT = 28 };
+
 typedef struct {
-    guint64 stack;
+    guint64 stack; /* shifted */
     guint64 start_ns;
     guint32 site; /* 0 for a call that the trace leaves out */
     guint32 tail; /* how many calls below it share its return */
 } CuaOpenCall;
 
 typedef struct {
-    CuaOpenCall *frames; /* frames[0] is a sentinel */
+    CuaOpenCall *frames; /* frames[0] is a sentinel, frames[depth] the innermost */
     guint32 depth;
     guint32 capacity;
     guint64 last_ns;

@@ -28,6 +28,8 @@ void cua_maps_free(CuaMaps *maps);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaMaps, cua_maps_free)
 
 const CuaMapping *cua_maps_find(const CuaMaps *maps, guint64 address);
+/* The index of the first mapping that ends above `address`. */
+gsize cua_maps_first_above(const CuaMaps *maps, guint64 address);
 /* A free, page-aligned place for `size` bytes, all within `reach` of all of [low, high), and out of
  * the way of the heap and the stack. It counts as taken from then on. 0 if there is none. */
 guint64 cua_maps_take_gap(CuaMaps *maps, guint64 low, guint64 high, gsize size, guint64 reach);

@@ -4,28 +4,8 @@
  * plans from the catalog and writes through /proc/PID/mem. What only the process can do for itself
  * goes through a driver. */
 #pragma once
-#include "tracer/catalog.h"
+#include "tracer/probes.h"
 #include "tracer/tasks.h"
-
-typedef enum {
-    CUA_PROBE_TIMED,
-    CUA_PROBE_COUNTED,  /* it reads its return address, which the jump recorder must leave alone */
-    CUA_PROBE_MARKS,    /* longjmp and the like: call cua_calls_mark() */
-    CUA_PROBE_LOADER,   /* the debugger hook of the dynamic loader: call cua_space_sync() */
-    CUA_PROBE_RESOLVER, /* of a selected IFUNC: call cua_space_resolved() with its result */
-} CuaProbeRole;
-
-typedef struct {
-    guint32 id;
-    CuaProbeRole role;
-    CuaProbeKind kind;
-    guint32 function;  /* 0 until its first site */
-    gboolean selected; /* by the user; a MARKS or LOADER probe may be that too */
-    gboolean is_import;
-    CuaFile *file;
-    guint64 address; /* in the file */
-    const char *symbol;
-} CuaProbe;
 
 /* Each call acts in a thread that is stopped or waits for us. */
 typedef struct CuaDriver CuaDriver;
@@ -45,6 +25,11 @@ CuaSpace *cua_space_new(CuaSession *session, pid_t pid, guint64 stub);
 CuaSpace *cua_space_fork(const CuaSpace *space, pid_t pid);
 CuaSpace *cua_space_ref(CuaSpace *space);
 void cua_space_unref(CuaSpace *space);
+/* Goes through this thread's /proc folder from now on: that of a main thread that has ended shows
+ * no memory. */
+void cua_space_use_task(CuaSpace *space, pid_t tid);
+/* Closes the descriptor that the space holds, until it is next needed. */
+void cua_space_rest(CuaSpace *space);
 
 /* Probes the modules that are new and forgets those that have gone; returns whether any has gone.
  * With `relocated`, IFUNC resolvers are called now, else they are probed. */
@@ -61,8 +46,8 @@ typedef struct {
 /* Whether the int3 at `address` is one of the probes'. */
 gboolean cua_space_hit(const CuaSpace *space, guint64 address, CuaHit *hit);
 gboolean cua_space_has_traps(const CuaSpace *space);
-/* The site of a call of `probe` that returns to `caller`; for a tail call, pass the address of the
- * function that jumped. 0 if the trace leaves such calls out. */
+/* The site of a call of `probe` that returns to `caller`; for a tail call, see
+ * cua_catalog_tail_site(). 0 if the trace leaves such calls out. */
 guint32 cua_space_site(CuaSpace *space, const CuaProbe *probe, guint64 caller);
 /* The file mapped at `address` as of the last sync, or NULL. */
 CuaFile *cua_space_file_at(const CuaSpace *space, guint64 address, guint64 *bias);

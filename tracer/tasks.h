@@ -19,8 +19,12 @@ typedef struct CuaProcess {
     guint64 start_ns;
     GPtrArray *threads; /* the live ones; the first is the main thread, which lasts to the end */
     char *program;      /* the path of what it runs */
+    guint environment_hash;
     gboolean has_guest; /* its present image does */
+    guint64 exec_ns;    /* when it began an exec that is to bring the guest, until that shows */
+    guint64 gone_ns;    /* when it was found to have gone */
     gboolean gone;
+    GList link;
     CuaProcessEnd end; /* whoever learns a part fills it in; end_ns is 0 until one does */
     CuaSpace *space;   /* NULL until probes are set; released at exec and at the end */
     CuaParked *parked;
@@ -74,6 +78,9 @@ void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, c
                         const char *cwd, const char *const *argv, const char *const *environment);
 /* The same, read from /proc. Returns FALSE if the process has gone. */
 gboolean cua_tasks_describe_from_proc(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
+
+/* Sends the steps that all threads have pending. */
+void cua_tasks_flush(CuaTasks *tasks);
 
 /* Frees a thread that has gone, unless it is a main thread. */
 void cua_tasks_end_thread(CuaTasks *tasks, CuaThread *thread, guint64 time_ns);

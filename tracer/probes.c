@@ -1,0 +1,157 @@
+#include "tracer/probes.h"
+
+#include <string.h>
+
+#include "tracer/gate.h"
+
+static void add_function(GArray *wants, const CuaSymbol *symbol, CuaProbeRole role,
+                         gboolean selected)
+{
+    CuaWant want = {{symbol->address, symbol->size, NULL}, symbol->name, role, selected};
+    g_array_append_val(wants, want);
+}
+
+/* A function that the user selected too keeps one probe, which serves both. */
+static void add_own(GArray *wants, CuaElf *elf, const char *name, CuaProbeRole role)
+{
+    const CuaSymbol *symbol = cua_elf_find(elf, name);
+    if (!symbol || symbol->indirect || symbol->data)
+        return;
+    for (guint i = 0; i < wants->len; i++) {
+        CuaWant *want = &g_array_index(wants, CuaWant, i);
+        if (want->target.address == symbol->address) {
+            want->role = role;
+            return;
+        }
+    }
+    add_function(wants, symbol, role, FALSE);
+}
+
+static void add_own_probes(GArray *wants, CuaElf *elf, gboolean is_main, CuaPlanStyle style)
+{
+    const char *name = cua_elf_name(elf);
+    gboolean is_static = is_main && !cua_elf_interpreter(elf);
+    gboolean is_libc = is_static || g_str_has_prefix(name, "libc.");
+    gboolean is_loader = g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.");
+    if (is_loader || is_libc) /* musl's loader is its libc */
+        add_own(wants, elf, "_dl_debug_state", CUA_PROBE_LOADER);
+    static const char *const jumps[] = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"};
+    for (gsize i = 0; is_libc && i < G_N_ELEMENTS(jumps); i++)
+        add_own(wants, elf, jumps[i], CUA_PROBE_MARKS);
+    /* Jump probes see an exception through their thunks. */
+    if (style == CUA_PLAN_TRAPS && (is_main || g_str_has_prefix(name, "libgcc_s.") ||
+                                    g_str_has_prefix(name, "libunwind.")))
+        add_own(wants, elf, "_Unwind_RaiseException", CUA_PROBE_MARKS);
+}
+
+static int by_address(gconstpointer a, gconstpointer b)
+{
+    guint64 left = ((const CuaWant *)a)->target.address;
+    guint64 right = ((const CuaWant *)b)->target.address;
+    return (left > right) - (left < right);
+}
+
+GArray *cua_probes_wanted(CuaSession *session, CuaFile *file, gboolean is_main, CuaPlanStyle style)
+{
+    CuaSelection *selection = session->options.selection;
+    guint generation = 2 * cua_selection_generation(selection) + style;
+    GArray **wants = &file->wants[is_main != 0];
+    if (*wants && file->generations[is_main != 0] == generation)
+        return *wants;
+    file->generations[is_main != 0] = generation;
+    if (*wants)
+        g_array_unref(*wants);
+    *wants = g_array_new(FALSE, FALSE, sizeof(CuaWant));
+
+    g_autoptr(GPtrArray) functions = cua_selection_pick_functions(selection, file->elf, is_main);
+    for (guint i = 0; i < functions->len; i++) {
+        const CuaSymbol *symbol = functions->pdata[i];
+        add_function(*wants, symbol, symbol->indirect ? CUA_PROBE_RESOLVER : CUA_PROBE_TIMED, TRUE);
+    }
+    add_own_probes(*wants, file->elf, is_main, style);
+    if ((*wants)->len > functions->len)
+        g_array_sort(*wants, by_address);
+    g_autoptr(GPtrArray) imports = cua_selection_pick_imports(selection, file->elf, is_main);
+    for (guint i = 0; i < imports->len; i++) {
+        const CuaImport *import = imports->pdata[i];
+        CuaWant want = {{import->slot, 0, import}, import->name, CUA_PROBE_TIMED, TRUE};
+        g_array_append_val(*wants, want);
+    }
+    return *wants;
+}
+
+static CuaProbe probe_for(CuaFile *file, const CuaWant *want, const CuaPlanProbe *planned,
+                          CuaPlanStyle style)
+{
+    CuaProbe probe = {.role = want->role,
+                      .kind = planned->way == CUA_WAY_TRAP ? CUA_PROBE_TRAP : CUA_PROBE_JUMP,
+                      .selected = (gboolean)want->selected,
+                      .is_import = want->target.import != NULL,
+                      .file = file,
+                      .address = want->target.address,
+                      .symbol = want->symbol};
+    if (style == CUA_PLAN_TRAPS)
+        probe.kind = CUA_PROBE_BREAKPOINT;
+    if (probe.role == CUA_PROBE_TIMED && planned->reads_return)
+        probe.role = CUA_PROBE_COUNTED;
+    return probe;
+}
+
+static CuaProbeSet *plan_set(CuaSession *session, CuaFile *file, CuaPlanStyle style,
+                             const GArray *wants, const GPtrArray *beside)
+{
+    const CuaWant *items = (const CuaWant *)wants->data;
+    g_autofree CuaPlanTarget *targets = g_new(CuaPlanTarget, wants->len);
+    for (guint i = 0; i < wants->len; i++)
+        targets[i] = items[i].target;
+    if (!file->planner)
+        file->planner = cua_planner_new(file->elf);
+
+    CuaProbeSet *set = g_malloc(sizeof *set + wants->len * sizeof *set->probes);
+    set->count = wants->len;
+    set->gate_size =
+        style == CUA_PLAN_TRAPS ? CUA_TRAP_GATE_BYTES : cua_gate_size(session->options.external);
+    CuaPlanOptions options = {style, CUA_AREA_HEADER_BYTES, set->gate_size,
+                              (const CuaPlan *const *)beside->pdata, beside->len};
+    set->plan = cua_plan_new(file->planner, targets, wants->len, &options);
+    for (guint i = 0; i < wants->len; i++) {
+        const CuaPlanProbe *planned = &cua_plan_probes(set->plan)[i];
+        set->probes[i] = probe_for(file, &items[i], planned, style);
+        cua_catalog_add_probe(session->catalog, &set->probes[i]);
+        if (planned->way == CUA_WAY_UNPROBED && planned->reason && items[i].selected)
+            cua_catalog_unprobed(session->catalog, file, items[i].symbol, planned->reason);
+    }
+    return set;
+}
+
+static void free_set(gpointer set)
+{
+    cua_plan_free(((CuaProbeSet *)set)->plan);
+    g_free(set);
+}
+
+/* A file has few sets, so the size tells them apart well enough. */
+static guint hash_key(gconstpointer key)
+{
+    return (guint)g_bytes_get_size((GBytes *)key);
+}
+
+const CuaProbeSet *cua_probe_set(CuaSession *session, CuaFile *file, CuaPlanStyle style,
+                                 const GArray *wants, const GPtrArray *beside)
+{
+    GByteArray *bytes = g_byte_array_new();
+    g_byte_array_append(bytes, (const guint8 *)&style, sizeof style);
+    g_byte_array_append(bytes, (const guint8 *)beside->pdata, beside->len * sizeof(gpointer));
+    g_byte_array_append(bytes, (const guint8 *)wants->data, wants->len * sizeof(CuaWant));
+    g_autoptr(GBytes) key = g_byte_array_free_to_bytes(bytes);
+    if (!file->probe_sets)
+        file->probe_sets =
+            g_hash_table_new_full(hash_key, g_bytes_equal, (GDestroyNotify)g_bytes_unref, free_set);
+
+    CuaProbeSet *set = g_hash_table_lookup(file->probe_sets, key);
+    if (!set) {
+        set = plan_set(session, file, style, wants, beside);
+        g_hash_table_insert(file->probe_sets, g_steal_pointer(&key), set);
+    }
+    return set;
+}

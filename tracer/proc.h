@@ -1,0 +1,22 @@
+/* Small readings of /proc. */
+#pragma once
+#include <glib.h>
+#include <sys/types.h>
+
+/* All of /proc/PID/NAME with a NUL after it, to g_free(); NULL on failure. `size` may be NULL. */
+char *cua_proc_read(pid_t pid, const char *name, gsize *size);
+/* The target of the link /proc/PID/NAME, likewise. */
+char *cua_proc_link(pid_t pid, const char *name);
+/* What follows "FIELD:" and its blanks in /proc/PID/status, up to the line's end; likewise. */
+char *cua_proc_status_field(pid_t pid, const char *field);
+
+/* Our number for the descendant of `ancestor` that, in a pid namespace below ours, knows itself as
+ * `own_pid`; `accept` chooses among several. 0 if there is none. */
+pid_t cua_proc_find_process(pid_t ancestor, pid_t own_pid, gboolean (*accept)(pid_t, void *),
+                            void *data);
+/* The same for a thread of `pid`. */
+pid_t cua_proc_find_thread(pid_t pid, pid_t own_tid);
+
+/* A NULL-terminated array that points into `bytes`: strings end to end, as in /proc/PID/cmdline,
+ * with a NUL after the last byte. */
+GPtrArray *cua_split_strings(const char *bytes, gsize size);
