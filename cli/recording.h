@@ -16,7 +16,12 @@ typedef struct {
     CuaTee all;  /* add what should see every call, folded or not */
     struct CuaFold *fold;
     CuaTraceWriter *writer;
+    CuaSink saving;
+    CuaSink watching;
 } CuaRecording;
+
+/* Whether -E was given. */
+gboolean cua_recording_has_list(void);
 
 /* Takes the parsed options. With `assume_main`, no selection means -e @MAIN. `trace_path` may be
  * NULL. The tracer's sink is `&recording->all.sink`. */
@@ -25,5 +30,6 @@ gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const
 /* Closes the trace. If some of it was lost, says so on stderr and returns FALSE. */
 gboolean cua_recording_close(CuaRecording *recording);
 
-/* Ends cua as the command ended: returns its exit status, or dies by its signal. */
-int cua_exit_like(int wait_status);
+/* Ends cua as the command ended: returns its exit status, or dies by its signal. With an `error`,
+ * returns the status that stands for that. */
+int cua_exit_like(int wait_status, const GError *error);

@@ -21,11 +21,14 @@ static void announce(CuaGuestSite *site, uint32_t epoch)
         __atomic_store_n(&site->epoch, epoch, __ATOMIC_RELEASE);
 }
 
-/* With dlmopen, each namespace has an r_debug of its own, chained from version 2 on. */
+/* A program that names _r_debug has a stale copy of it, so we go by DT_DEBUG. With dlmopen, each
+ * namespace has one of its own, chained from version 2 on. */
 static bool loader_is_consistent(void)
 {
-    const struct r_debug_extended *debug = (const void *)&_r_debug;
-    __asm__("" : "+r"(debug)); /* the object is larger than its declared type */
+    const ElfW(Dyn) *entry = _r_debug.r_map->l_ld;
+    while (entry->d_tag != DT_NULL && entry->d_tag != DT_DEBUG)
+        entry++;
+    const struct r_debug_extended *debug = (const void *)entry->d_un.d_ptr;
     for (; debug; debug = debug->base.r_version >= 2 ? debug->r_next : NULL)
         if (debug->base.r_state != RT_CONSISTENT)
             return false;
@@ -54,7 +57,7 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
     if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_LOADER) {
         if (loader_is_consistent())
             cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, false);
-        cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, CUA_MAX_SITES, 0), since_ticks, 0, NULL);
+        cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, 0), since_ticks, 0, NULL);
         return 0;
     }
     CuaGuestSite *site = cua_site_for(*stack, body, gate_word);

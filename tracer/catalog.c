@@ -232,6 +232,22 @@ guint32 cua_catalog_function(CuaCatalog *catalog, CuaFile *definer, const char *
     return id;
 }
 
+static gboolean exports(CuaFile *file, const char *name)
+{
+    const CuaSymbol *symbol = cua_elf_find(file->elf, name);
+    return symbol && symbol->exported;
+}
+
+static CuaFile *definer_of(const CuaCatalog *catalog, const CuaProbe *probe)
+{
+    if (!probe->is_import || exports(probe->file, probe->symbol))
+        return probe->file;
+    for (guint i = 0; i < catalog->files->len; i++)
+        if (exports(catalog->files->pdata[i], probe->symbol))
+            return catalog->files->pdata[i];
+    return NULL;
+}
+
 guint32 cua_catalog_site(CuaCatalog *catalog, const CuaProbe *probe, CuaFile *caller,
                          guint64 caller_offset)
 {
@@ -247,12 +263,14 @@ guint32 cua_catalog_site(CuaCatalog *catalog, const CuaProbe *probe, CuaFile *ca
     guint32 id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->sites, &key));
     if (id)
         return id;
+    if (catalog->session->options.external && probe->is_import && exports(caller, probe->symbol))
+        return 0;
     id = catalog->site_probes->len;
     g_hash_table_insert(catalog->sites, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id));
     CuaProbe *own = catalog->probes->pdata[probe->id];
     g_ptr_array_add(catalog->site_probes, own);
     if (!own->function)
-        own->function = cua_catalog_function(catalog, probe->file, probe->symbol);
+        own->function = cua_catalog_function(catalog, definer_of(catalog, probe), probe->symbol);
 
     /* A call that never returns may be its function's last instruction. */
     const CuaSymbol *around = key.offset ? cua_elf_function_at(caller->elf, key.offset - 1) : NULL;

@@ -3,8 +3,10 @@
 #include "format/shm.h"
 #include "tracer/tasks.h"
 
-CuaCollector *cua_collector_new(CuaSession *session, GError **error);
+/* `guest_path` is what guests put into LD_PRELOAD. */
+CuaCollector *cua_collector_new(CuaSession *session, const char *guest_path, GError **error);
 /* Tells the guests that the tracer has gone. */
+void cua_collector_stop(CuaCollector *collector);
 void cua_collector_free(CuaCollector *collector);
 
 /* "CUA_SESSION=...", for the command's environment; to g_free(). */
@@ -13,8 +15,8 @@ guint32 *cua_collector_doorbell(CuaCollector *collector);
 
 /* Takes in new threads and drains every ring. Returns how soon it wants to do so again, in ns. */
 guint64 cua_collector_drain(CuaCollector *collector);
-/* Answers the guests that wait for us. */
-void cua_collector_serve(CuaCollector *collector);
+/* Answers the guests that wait for us. Returns whether there was any. */
+gboolean cua_collector_serve(CuaCollector *collector);
 
 /* The header of a thread's ring, to be read with suspicion. */
 const CuaRing *cua_feed_ring(const CuaFeed *feed);

@@ -30,8 +30,11 @@ typedef struct {
     pid_t command_pid; /* 0 when attached */
     gboolean command_ended;
     int command_status;
+    guint64 command_end_ns;
 
     guint64 next_flush_ns;
+    guint64 next_tune_ns;
+    guint32 doorbell; /* while there is no collector */
     GHashTable *notes;
 } CuaSession;
 
@@ -42,6 +45,11 @@ void cua_session_begin(CuaSession *session, const char *const *command, guint32 
                        guint64 start_ns);
 /* Does what is due, then sleeps until more is, or a signal comes; for at most 50 ms. */
 void cua_session_turn(CuaSession *session);
+/* For one who waits for a guest in mid-turn: deals with children and tracees, which may hold it up. */
+void cua_session_reap(CuaSession *session);
+guint32 *cua_session_doorbell(CuaSession *session);
+/* Sleeps while the doorbell stands at `rung`. */
+void cua_session_sleep(CuaSession *session, guint32 rung, guint64 duration_ns);
 /* Releases what still runs, and sends END. */
 void cua_session_end(CuaSession *session);
 void cua_session_free(CuaSession *session);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/program.h"
 #include "tracer/collector.h"
 #include "tracer/parked.h"
 #include "tracer/proc.h"
@@ -281,15 +282,35 @@ void cua_tasks_process_gone(CuaTasks *tasks, CuaProcess *process, guint64 time_n
     process->gone_ns = time_ns;
 }
 
+static void note_unseen(CuaSession *session, const CuaProcess *process)
+{
+    static const char *const causes[] = {
+        [CUA_EXEC_STATIC] = "is linked statically",
+        [CUA_EXEC_OTHER_LIBC] = "does not use glibc",
+        [CUA_EXEC_OTHER_MACHINE] = "is for another kind of machine",
+        [CUA_EXEC_PRIVILEGED] = "runs with other privileges",
+        [CUA_EXEC_UNREACHABLE] = "runs under another root, user or IPC namespace",
+        [CUA_EXEC_SANDBOXED] = "runs under a seccomp filter",
+    };
+    const char *effect = !session->options.waits      ? "its calls were not seen"
+                         : session->options.selection ? "its calls were not seen and its waits "
+                                                        "only sampled"
+                                                      : "its waits were only sampled";
+    if (process->exec_kind < G_N_ELEMENTS(causes) && causes[process->exec_kind])
+        cua_session_note(session, CUA_NOTE_UNSEEN, process->id, "%s %s, so %s.", process->program,
+                         causes[process->exec_kind], effect);
+    else
+        cua_session_note(session, CUA_NOTE_UNSEEN, process->id,
+                         "A program started from %s ended or ran without loading cua's guest, so %s.",
+                         *process->program ? process->program : "cua", effect);
+}
+
 static void free_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
 {
     CuaSession *session = tasks->session;
     drain(process);
-    if (process->exec_ns && process->gone)
-        cua_session_note(session, CUA_NOTE_UNSEEN, process->id,
-                         "A program started by %s did not load cua's guest, so its calls were not "
-                         "seen; it may have failed to start, or be privileged or short of memory.",
-                         process->program);
+    if (process->exec_ns && (process->gone || process->exec_kind != CUA_EXEC_WITH_GUEST))
+        note_unseen(session, process);
     CuaProcessEnd *end = &process->end;
     end->process = process->id;
     if (!process->gone)

@@ -21,7 +21,9 @@ typedef struct CuaProcess {
     char *program;      /* the path of what it runs */
     guint environment_hash;
     gboolean has_guest; /* its present image does */
-    guint64 exec_ns;    /* when it began an exec that is to bring the guest, until that shows */
+    guint64 exec_ns;    /* when its guest began an exec, until the next image is seen */
+    guint32 exec_kind;  /* CuaExecKind of that exec */
+    guint64 began_ns;   /* when the image that is yet to be described began */
     guint64 gone_ns;    /* when it was found to have gone */
     gboolean gone;
     GList link;

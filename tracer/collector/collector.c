@@ -1,0 +1,311 @@
+/* The segment, and the handing out and taking back of its rings. */
+#include "tracer/collector/private.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tracer/proc.h"
+
+enum {
+    /* More would spread short-lived threads over more memory. */
+    RINGS_ON_OFFER = 192,
+    BUSY_POLL_NS = 100000,
+    CALLS_POLL_NS = 2000000,
+    WAITS_POLL_NS = 10000000,
+    /* A turn that drains this many slots finds the program busy with calls. */
+    BUSY_SLOTS = 512,
+    PERMIT_NS = 100000000,
+};
+
+void cua_futex_wake(guint32 *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, G_MAXINT32, NULL, NULL, 0);
+}
+
+static guint32 guest_flags(const CuaSession *session)
+{
+    const CuaRecordOptions *options = &session->options;
+    return (options->selection ? CUA_GUEST_CALLS : 0) | (options->waits ? CUA_GUEST_WAITS : 0) |
+           (options->arguments ? CUA_GUEST_ARGUMENTS : 0) |
+           (session->clock.is_counter ? CUA_GUEST_COUNTER : 0);
+}
+
+static void hold_alive(pthread_mutex_t *alive)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(alive, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    pthread_mutex_lock(alive);
+}
+
+static gboolean next_free_ring(CuaCollector *collector, guint16 *index)
+{
+    GArray *free_rings = collector->free_rings;
+    if (free_rings->len) {
+        *index = g_array_index(free_rings, guint16, free_rings->len - 1);
+        g_array_set_size(free_rings, free_rings->len - 1);
+        return TRUE;
+    }
+    if (collector->fresh_rings == CUA_RING_COUNT)
+        return FALSE;
+    *index = (guint16)collector->fresh_rings++;
+    return TRUE;
+}
+
+static void offer_rings(CuaCollector *collector)
+{
+    gboolean ran_out = collector->offered == collector->claims_seen && collector->offered;
+    guint16 index;
+    while (collector->offered - collector->claims_seen < RINGS_ON_OFFER &&
+           next_free_ring(collector, &index)) {
+        guint32 place = collector->offered++ % CUA_RING_COUNT;
+        collector->offers[place] = collector->shm->offers[place] = index;
+    }
+    if (collector->shm->rings_offered == collector->offered)
+        return;
+    collector->shm->rings_exhausted = 0;
+    __atomic_store_n(&collector->shm->rings_offered, collector->offered, __ATOMIC_RELEASE);
+    if (ran_out)
+        cua_futex_wake(&collector->shm->rings_offered);
+}
+
+static void publish_clock(CuaCollector *collector)
+{
+    double ticks_per_ns = 0x1p32 / (double)collector->session->clock.ns_per_tick;
+    collector->shm->ticks_per_ms = (guint64)(1e6 * ticks_per_ns);
+    collector->shm->threshold_ticks =
+        (guint64)((double)collector->session->options.threshold_ns * ticks_per_ns);
+}
+
+CuaCollector *cua_collector_new(CuaSession *session, const char *guest_path, GError **error)
+{
+    guint32 buffer_count = CLAMP(4 * g_get_num_processors(), 16, CUA_BUFFER_COUNT);
+    int id = shmget(IPC_PRIVATE, cua_buffer_stretch(buffer_count).begin, 0600 | SHM_NORESERVE);
+    void *address = id < 0 ? (void *)-1 : shmat(id, NULL, 0);
+    int cause = errno;
+    if (id >= 0) /* it goes with its last user, however that ends */
+        shmctl(id, IPC_RMID, NULL);
+    if (address == (void *)-1) {
+        g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED,
+                    "cannot get System V shared memory: %s; check ulimit -v and ipcs -l, or use "
+                    "--probe breakpoint",
+                    g_strerror(cause));
+        return NULL;
+    }
+
+    CuaCollector *collector = g_new0(CuaCollector, 1);
+    collector->session = session;
+    collector->shm = address;
+    collector->segment_id = id;
+    collector->buffer_count = buffer_count;
+    collector->nonce = (guint64)g_random_int() << 32 | g_random_int();
+    collector->free_rings = g_array_new(FALSE, FALSE, sizeof(guint16));
+    collector->claimed = g_array_new(FALSE, FALSE, sizeof(guint16));
+    collector->images = g_hash_table_new(NULL, NULL);
+    collector->poll_ns = CALLS_POLL_NS;
+
+    CuaShm *shm = collector->shm;
+    shm->nonce = collector->nonce;
+    shm->flags = guest_flags(session);
+    shm->tracer_pid = getpid();
+    shm->buffer_count = buffer_count;
+    g_strlcpy(shm->guest_path, guest_path, sizeof shm->guest_path);
+    hold_alive(&shm->alive);
+    offer_rings(collector);
+    cua_clock_tune(&session->clock);
+    publish_clock(collector);
+    return collector;
+}
+
+void cua_collector_stop(CuaCollector *collector)
+{
+    if (collector->stopped)
+        return;
+    collector->stopped = TRUE;
+    pthread_mutex_unlock(&collector->shm->alive);
+    collector->session->end.lost_events += collector->shm->lost_events;
+}
+
+void cua_collector_free(CuaCollector *collector)
+{
+    cua_collector_stop(collector);
+    for (guint i = 0; i < collector->fresh_rings; i++) {
+        if (collector->feeds[i])
+            g_array_unref(collector->feeds[i]->partials);
+        g_free(collector->feeds[i]);
+    }
+    for (guint i = 0; i < CUA_LAYOUT_COUNT; i++)
+        g_clear_pointer(&collector->layouts[i].space, cua_space_unref);
+    g_array_unref(collector->free_rings);
+    g_array_unref(collector->claimed);
+    g_hash_table_unref(collector->images);
+    shmdt(collector->shm);
+    g_free(collector);
+}
+
+char *cua_collector_variable(const CuaCollector *collector)
+{
+    return g_strdup_printf(CUA_SESSION_VARIABLE "=%x:%" G_GINT64_MODIFIER "x:0",
+                           collector->segment_id, collector->nonce);
+}
+
+guint32 *cua_collector_doorbell(CuaCollector *collector)
+{
+    return &collector->shm->doorbell;
+}
+
+const CuaRing *cua_feed_ring(const CuaFeed *feed)
+{
+    return feed->ring;
+}
+
+static void clear_partial(gpointer partial)
+{
+    g_clear_pointer(&((CuaPartial *)partial)->bytes, g_byte_array_unref);
+}
+
+static void open_feed(CuaCollector *collector, guint32 index)
+{
+    CuaFeed *feed = collector->feeds[index];
+    if (!feed) {
+        feed = collector->feeds[index] = g_new(CuaFeed, 1);
+        *feed = (CuaFeed){.collector = collector,
+                          .ring = &collector->shm->rings[index],
+                          .index = index,
+                          .link.data = feed,
+                          .tail = cua_ring_stretch(index).begin,
+                          .partials = g_array_new(FALSE, FALSE, sizeof(CuaPartial))};
+        g_array_set_clear_func(feed->partials, clear_partial);
+    }
+    CuaHello hello = feed->ring->hello;
+    cua_feed_greet(feed, &hello);
+    feed->older = feed->thread->feed;
+    feed->thread->feed = feed;
+    g_queue_push_tail_link(&collector->live, &feed->link);
+}
+
+static void recycle(CuaFeed *feed)
+{
+    CuaCollector *collector = feed->collector;
+    for (guint32 i = 0; i < collector->buffer_count; i++)
+        if (collector->shm->buffer_owners[i] == feed->index + 1)
+            collector->shm->buffer_owners[i] = 0;
+    /* An owner that lives after all finds the head past its limit, and then its ticket gone. */
+    guint64 head = feed->ring->head;
+    feed->tail = cua_next_lap(MAX(feed->tail, head), cua_ring_stretch(feed->index));
+    *feed->ring = (CuaRing){.head = feed->tail, .tail = feed->tail};
+
+    cua_image_remove_feed(collector, feed->image, feed);
+    g_queue_unlink(&collector->live, &feed->link);
+    g_array_set_size(feed->partials, 0);
+    feed->thread = NULL;
+    feed->image = NULL;
+    feed->answered = 0;
+    feed->may_sleep_until_ns = 0;
+    feed->broken = feed->has_details = FALSE;
+    guint16 index = (guint16)feed->index;
+    g_array_append_val(collector->free_rings, index);
+}
+
+void cua_feed_close(CuaFeed *feed)
+{
+    feed->thread->feed = NULL;
+    while (feed) {
+        recycle(feed);
+        feed = g_steal_pointer(&feed->older);
+    }
+}
+
+/* In the order of their claims, so a parent is known before its child. A ring whose owner is
+ * still writing its greeting, or died over it, is passed by. */
+gboolean cua_collector_accept(CuaCollector *collector, const CuaImage *only)
+{
+    guint32 claims = __atomic_load_n(&collector->shm->rings_claimed, __ATOMIC_ACQUIRE);
+    while ((gint32)(claims - collector->claims_seen) > 0 &&
+           collector->claims_seen != collector->offered)
+        g_array_append_val(collector->claimed,
+                           collector->offers[collector->claims_seen++ % CUA_RING_COUNT]);
+
+    gboolean any = FALSE;
+    for (guint i = 0; i < collector->claimed->len;) {
+        guint16 index = g_array_index(collector->claimed, guint16, i);
+        const CuaRing *ring = &collector->shm->rings[index];
+        if (!__atomic_load_n(&ring->ready, __ATOMIC_ACQUIRE) ||
+            (only && ring->hello.image != only->id)) {
+            i++;
+            continue;
+        }
+        g_array_remove_index(collector->claimed, i);
+        open_feed(collector, index);
+        any = TRUE;
+    }
+    return any;
+}
+
+static gboolean has_our_filters(pid_t tid)
+{
+    g_autofree char *ours = cua_proc_status_field(getpid(), "Seccomp_filters");
+    g_autofree char *theirs = cua_proc_status_field(tid, "Seccomp_filters");
+    return ours && g_strcmp0(ours, theirs) == 0;
+}
+
+/* A thread that spins on a full ring takes a core from us, so we let it sleep if that is safe. */
+static void tend(CuaFeed *feed)
+{
+    if (__atomic_load_n(&feed->ring->stalled, __ATOMIC_SEQ_CST)) {
+        guint64 now_ns = cua_now_ns();
+        if (now_ns > feed->may_sleep_until_ns) {
+            feed->may_sleep_until_ns = now_ns + PERMIT_NS;
+            feed->ring->may_sleep = has_our_filters(feed->thread->tid);
+        }
+        __atomic_store_n(&feed->ring->stalled, 0, __ATOMIC_SEQ_CST);
+        cua_futex_wake(&feed->ring->stalled);
+    } else if (feed->may_sleep_until_ns && cua_now_ns() > feed->may_sleep_until_ns) {
+        feed->ring->may_sleep = 0;
+        feed->may_sleep_until_ns = 0;
+    }
+}
+
+static void find_rings(CuaCollector *collector)
+{
+    offer_rings(collector);
+    if (collector->offered != collector->claims_seen || collector->shm->rings_exhausted)
+        return;
+    cua_tasks_sweep(collector->session->tasks, cua_now_ns(), TRUE);
+    offer_rings(collector);
+    if (collector->offered == collector->claims_seen) {
+        collector->shm->rings_exhausted = 1;
+        cua_session_note(collector->session, CUA_NOTE_MISSING, 0,
+                         "More than %d threads ran at once; the others were not recorded.",
+                         CUA_RING_COUNT);
+    }
+}
+
+guint64 cua_collector_drain(CuaCollector *collector)
+{
+    collector->drained_slots = 0;
+    gboolean grew = cua_collector_accept(collector, NULL);
+    find_rings(collector);
+    for (GList *link = collector->live.head; link; link = link->next) {
+        CuaFeed *feed = link->data;
+        if (cua_feed_is_behind(feed))
+            cua_feed_drain(feed);
+        tend(feed);
+    }
+    cua_tasks_flush(collector->session->tasks);
+
+    guint64 idle_ns = collector->session->options.selection ? CALLS_POLL_NS : WAITS_POLL_NS;
+    if (collector->session->options.selection && (grew || collector->drained_slots >= BUSY_SLOTS))
+        collector->poll_ns = collector->drained_slots >= 16 * BUSY_SLOTS ? BUSY_POLL_NS
+                                                                         : 3 * BUSY_POLL_NS;
+    else
+        collector->poll_ns = MIN(2 * collector->poll_ns, idle_ns);
+    return collector->drained_slots > CUA_BUFFER_BYTES / CUA_SLOT_SIZE / 4 ? 0 : collector->poll_ns;
+}

@@ -1,0 +1,271 @@
+/* Reading a ring: slots to calls, and pieces to messages. */
+#include "tracer/collector/private.h"
+
+#include <string.h>
+
+#include "tracer/cursor.h"
+
+enum {
+    /* Room goes back to the writer in portions of this many slots. */
+    PORTION_SLOTS = 8192,
+    MAX_PARTIALS = 8,
+};
+
+#define STACK_KEY_MASK (G_MAXUINT64 << CUA_SLOT_STACK_SHIFT)
+G_STATIC_ASSERT(CUA_SLOT_STACK_SHIFT == CUA_STACK_KEY_SHIFT);
+
+typedef enum { TAKEN, UNKNOWN_SITE, NONSENSE } Outcome;
+
+static guint32 kind_of(guint64 meta)
+{
+    return meta >> CUA_SLOT_KIND_SHIFT & 7;
+}
+
+static guint32 site_of(guint64 meta)
+{
+    return (guint32)(meta & ~STACK_KEY_MASK) >> CUA_SLOT_SITE_SHIFT;
+}
+
+static const CuaSlot *slot_at(const CuaFeed *feed, guint64 position)
+{
+    return (const CuaSlot *)((const char *)feed->collector->shm + (guint32)position);
+}
+
+/* Takes plain entries and returns, which is nearly all there is, and says how many. */
+static gsize take_calls(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns)
+{
+    const CuaClock clock = feed->collector->session->clock;
+    const guint32 *sites = (const guint32 *)feed->image->sites->data;
+    const CuaSiteEntry *entries = (const CuaSiteEntry *)feed->image->entries->data;
+    const guint32 site_count = feed->image->sites->len;
+    gsize room;
+    CuaCursor cursor = cua_cursor_open(feed->thread, &room);
+    const CuaSlot *slot = slots, *end = slots + MIN(count, room);
+    for (; slot < end; slot++) {
+        __builtin_prefetch(slot + 64);
+        guint64 meta = __atomic_load_n(&slot->meta, __ATOMIC_RELAXED), key = meta & STACK_KEY_MASK;
+        guint64 ns = cua_clock_ns(&clock, slot->value);
+        guint32 kind = kind_of(meta), index = site_of(meta);
+        if (G_UNLIKELY(ns > latest_ns))
+            break;
+        if (kind == CUA_SLOT_RETURN) {
+            if (!cua_cursor_return(&cursor, key, ns))
+                break;
+        } else if (G_LIKELY(kind == CUA_SLOT_ENTER && index < site_count)) {
+            if (!cua_cursor_enter(&cursor, sites[index], key, ns))
+                break;
+        } else if (kind != CUA_SLOT_TAIL || index >= site_count || !cursor.top->site ||
+                   entries[index].jumper != cursor.top->site ||
+                   !cua_cursor_enter_tail(&cursor, entries[index].site, key, ns)) {
+            break;
+        }
+    }
+    cua_cursor_close(feed->thread, cursor);
+    return (gsize)(slot - slots);
+}
+
+/* Its caller is the function that jumped, and not the one that it will return to. */
+static guint32 tail_site(CuaFeed *feed, guint32 index, guint64 stack)
+{
+    CuaSiteEntry *entry = &g_array_index(feed->image->entries, CuaSiteEntry, index);
+    const CuaOpenCall *jumper = cua_calls_open_at(feed->thread, stack);
+    if (!jumper || !jumper->site || !entry->probe)
+        return g_array_index(feed->image->sites, guint32, index);
+    entry->jumper = jumper->site;
+    entry->site =
+        cua_catalog_tail_site(feed->collector->session->catalog, entry->probe, jumper->site);
+    return entry->site;
+}
+
+static Outcome take_call(CuaFeed *feed, CuaSlot slot, guint64 latest_ns)
+{
+    CuaCollector *collector = feed->collector;
+    guint32 kind = kind_of(slot.meta), index = site_of(slot.meta);
+    guint64 stack = slot.meta >> CUA_SLOT_STACK_SHIFT;
+    guint64 ns = cua_clock_ns(&collector->session->clock, slot.value);
+    if (ns > latest_ns || !slot.value) /* the guest has no clock, or a wild one */
+        ns = feed->thread->calls.last_ns;
+    const guint64 *details = feed->has_details ? feed->details : NULL;
+    const GArray *entries = feed->image->entries;
+
+    if (kind == CUA_SLOT_RETURN)
+        cua_calls_return(feed->thread, stack, ns, details);
+    else if (kind == CUA_SLOT_MARK)
+        cua_calls_mark(feed->thread, ns);
+    else if (index >= entries->len || !g_array_index(entries, CuaSiteEntry, index).known)
+        return UNKNOWN_SITE;
+    else if (kind == CUA_SLOT_TAIL)
+        cua_calls_enter(feed->thread, tail_site(feed, index, stack), stack, TRUE, ns, details);
+    else if (kind == CUA_SLOT_ENTER)
+        cua_calls_enter(feed->thread, g_array_index(feed->image->sites, guint32, index), stack,
+                        FALSE, ns, details);
+    else
+        cua_calls_count(feed->thread, g_array_index(feed->image->sites, guint32, index), ns,
+                        details);
+    if (collector->calibration.feed == feed)
+        cua_calibration_note(&collector->calibration, kind, slot.value);
+    feed->has_details = FALSE;
+    return TAKEN;
+}
+
+/* A piece of a longer message. */
+static void gather(CuaFeed *feed, guint32 kind, guint64 flags, const guint8 *bytes, guint32 size)
+{
+    GArray *partials = feed->partials;
+    if (flags & CUA_PIECE_FIRST) {
+        if (partials->len == MAX_PARTIALS) /* handlers jumped out of those below */
+            g_array_remove_index(partials, 0);
+        g_array_append_vals(partials, &(CuaPartial){kind, g_byte_array_new()}, 1);
+    }
+    CuaPartial *top = partials->len ? &g_array_index(partials, CuaPartial, partials->len - 1) : NULL;
+    if (!top || top->kind != kind)
+        return;
+    if (top->bytes->len < CUA_MESSAGE_MAX_BYTES)
+        g_byte_array_append(top->bytes, bytes, size);
+    if (!(flags & CUA_PIECE_LAST))
+        return;
+    g_autoptr(GByteArray) whole = g_steal_pointer(&top->bytes);
+    g_array_set_size(partials, partials->len - 1);
+    g_byte_array_append(whole, (const guint8 *)"", 1);
+    cua_feed_message(feed, kind, whole->data, whole->len - 1);
+}
+
+static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gsize count)
+{
+    guint32 size = first.value & CUA_PIECE_SIZE_MASK;
+    if (size > CUA_PIECE_BYTES || cua_piece_slots(size) > count)
+        return NONSENSE;
+    _Alignas(16) guint8 bytes[CUA_PIECE_BYTES + sizeof(guint64)];
+    const guint64 *words = (const guint64 *)(slots + 1);
+    for (guint32 at = 0; at < size; at += 7) {
+        guint64 word = *words++ >> 8;
+        memcpy(bytes + at, &word, sizeof word);
+    }
+    bytes[size] = '\0';
+    feed->tail += (guint64)cua_piece_slots(size) * CUA_SLOT_SIZE;
+    if ((first.value & CUA_PIECE_FIRST) && (first.value & CUA_PIECE_LAST))
+        cua_feed_message(feed, site_of(first.meta), bytes, size);
+    else
+        gather(feed, site_of(first.meta), first.value, bytes, size);
+    return TAKEN;
+}
+
+static Outcome take_wrap(CuaFeed *feed, guint64 to)
+{
+    CuaStretch from = cua_stretch_at(feed->index, feed->tail);
+    CuaStretch next = cua_stretch_at(feed->index, to);
+    if (next.buffer >= (int)feed->collector->buffer_count || to != cua_next_lap(feed->tail, next))
+        return NONSENSE;
+    feed->tail = to;
+    if (from.buffer >= 0 && from.buffer != next.buffer) {
+        /* The tail must have left the buffer before its last owner can claim it anew. */
+        __atomic_store_n(&feed->ring->tail, to, __ATOMIC_RELEASE);
+        __atomic_store_n(&feed->collector->shm->buffer_owners[from.buffer], 0, __ATOMIC_RELEASE);
+    }
+    return TAKEN;
+}
+
+/* Takes one slot of any kind, with those that belong to it. */
+static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns)
+{
+    CuaSlot slot = *(const volatile CuaSlot *)slots;
+    if (kind_of(slot.meta) == CUA_SLOT_WRAP)
+        return take_wrap(feed, slot.value);
+    if (kind_of(slot.meta) == CUA_SLOT_MESSAGE)
+        return take_piece(feed, slot, slots, count);
+    if (kind_of(slot.meta) == CUA_SLOT_STALL) {
+        guint64 stall_ns = cua_clock_span_ns(&feed->collector->session->clock, slot.value);
+        cua_calls_stall(feed->thread, MIN(stall_ns, latest_ns - feed->thread->start_ns));
+    } else if (take_call(feed, slot, latest_ns) == UNKNOWN_SITE) {
+        return UNKNOWN_SITE;
+    }
+    feed->tail += CUA_SLOT_SIZE;
+    return TAKEN;
+}
+
+/* How many slots lie between the tail and `head` or the end of the stretch. */
+static gsize slots_ahead(const CuaFeed *feed, guint64 head)
+{
+    guint32 end = cua_stretch_at(feed->index, feed->tail).end;
+    if (head >> 32 == feed->tail >> 32)
+        end = MIN(end, (guint32)head);
+    return end > (guint32)feed->tail ? (end - (guint32)feed->tail) / CUA_SLOT_SIZE : 0;
+}
+
+/* Drains as far as the head stands now, or to the first site that has not been announced. */
+static Outcome run(CuaFeed *feed)
+{
+    if (feed->broken || feed->draining)
+        return TAKEN;
+    guint64 head = __atomic_load_n(&feed->ring->head, __ATOMIC_ACQUIRE), published = feed->tail;
+    guint64 latest_ns = cua_now_ns() + 1000000;
+    /* The writer is never more than a few stretches ahead. */
+    Outcome outcome = (head >> 32) - (feed->tail >> 32) > CUA_BUFFER_COUNT ? NONSENSE : TAKEN;
+    feed->draining = TRUE;
+    while (feed->tail != head && outcome == TAKEN) {
+        const CuaSlot *slots = slot_at(feed, feed->tail);
+        gsize count = slots_ahead(feed, head), taken = 0;
+        if (!feed->has_details && kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL &&
+            feed->collector->calibration.feed != feed)
+            taken = take_calls(feed, slots, count, latest_ns);
+        feed->tail += taken * CUA_SLOT_SIZE;
+        if (!taken)
+            outcome = count ? take_any(feed, slots, count, latest_ns) : NONSENSE;
+        feed->collector->drained_slots += MAX(taken, 1);
+        if (feed->tail - published >= (guint64)PORTION_SLOTS * CUA_SLOT_SIZE)
+            __atomic_store_n(&feed->ring->tail, published = feed->tail, __ATOMIC_RELEASE);
+    }
+    feed->draining = FALSE;
+    __atomic_store_n(&feed->ring->tail, feed->tail, __ATOMIC_SEQ_CST);
+    return outcome;
+}
+
+/* A site is announced before its first use, but by whichever thread came to it first. */
+static gboolean drain_siblings(CuaFeed *feed)
+{
+    gboolean moved = cua_collector_accept(feed->collector, feed->image);
+    for (guint i = 0; i < feed->image->feeds->len; i++) {
+        CuaFeed *sibling = feed->image->feeds->pdata[i];
+        guint64 before = sibling->tail;
+        if (sibling != feed)
+            run(sibling);
+        moved |= sibling->tail != before;
+    }
+    return moved;
+}
+
+/* The program has written over its ring. Taking the ticket away makes the thread claim another. */
+static void abandon(CuaFeed *feed)
+{
+    CuaSession *session = feed->collector->session;
+    feed->broken = TRUE;
+    feed->ring->ticket = 0;
+    session->end.lost_events++;
+    cua_session_note(session, CUA_NOTE_MISSING, feed->thread->process->id,
+                     "The program wrote over cua's shared memory, so some of its events were lost.");
+}
+
+void cua_feed_drain(CuaFeed *feed)
+{
+    for (; feed; feed = feed->older) {
+        Outcome outcome;
+        /* Siblings that only go on making calls must not keep us here. */
+        guint tries = 0;
+        guint64 blocked_at = 0;
+        while ((outcome = run(feed)) == UNKNOWN_SITE) {
+            tries = feed->tail == blocked_at ? tries + 1 : 0;
+            blocked_at = feed->tail;
+            if (!drain_siblings(feed) || tries > 1000) {
+                outcome = NONSENSE;
+                break;
+            }
+        }
+        if (outcome == NONSENSE)
+            abandon(feed);
+    }
+}
+
+gboolean cua_feed_is_behind(const CuaFeed *feed)
+{
+    return !feed->broken && __atomic_load_n(&feed->ring->head, __ATOMIC_RELAXED) != feed->tail;
+}

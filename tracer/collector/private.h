@@ -1,0 +1,110 @@
+/* The inside of the collector; see tracer/collector.h.
+ *
+ * A *feed* is our side of one ring. It holds our own copies of the ring's positions, since the
+ * guest may write anything over those in shared memory. */
+#pragma once
+#include "format/messages.h"
+#include "tracer/collector.h"
+#include "tracer/space.h"
+
+/* What a site number of the guest's stands for. */
+typedef struct {
+    guint32 site;      /* in the trace; 0 if its calls are left out */
+    guint32 jumper;    /* for a tail call, the site that `site` was worked out for */
+    const CuaProbe *probe;
+    gboolean known;
+} CuaSiteEntry;
+
+/* One address space that holds a guest. It lasts as long as any of its feeds. */
+typedef struct {
+    guint32 id;
+    CuaProcess *process;
+    GPtrArray *feeds;
+    GArray *entries; /* CuaSiteEntry */
+    GArray *sites;   /* guint32: the `site` of each entry again, dense for the draining loop */
+} CuaImage;
+
+typedef struct {
+    guint32 kind;
+    GByteArray *bytes;
+} CuaPartial;
+
+struct CuaFeed {
+    CuaCollector *collector;
+    CuaRing *ring;
+    guint32 index;
+    CuaThread *thread; /* NULL while the ring has no owner */
+    CuaImage *image;
+    CuaFeed *older; /* an earlier ring of the same thread, or of an ended one with the same id */
+    GList link;
+    guint64 tail;
+    guint32 answered;
+    gboolean draining;
+    gboolean broken;
+    guint64 may_sleep_until_ns;
+    GArray *partials; /* CuaPartial; a signal handler's message lies above the one it interrupted */
+    guint64 details[CUA_ARGUMENT_COUNT];
+    gboolean has_details;
+};
+
+/* The calls of an empty function that the first guest makes, by which we learn what a probe costs. */
+typedef struct {
+    CuaFeed *feed;
+    GArray *inside_ticks;
+    GArray *total_ticks;
+    guint64 entered_ticks;
+    gboolean done;
+} CuaCalibration;
+
+enum { CUA_LAYOUT_COUNT = 512 };
+
+struct CuaCollector {
+    CuaSession *session;
+    CuaShm *shm;
+    int segment_id;
+    guint64 nonce;
+    guint32 buffer_count;
+    gboolean stopped;
+
+    CuaFeed *feeds[CUA_RING_COUNT];
+    guint16 offers[CUA_RING_COUNT];
+    guint32 offered;
+    guint32 claims_seen;
+    guint32 fresh_rings; /* how many have ever been offered */
+    GArray *free_rings;  /* guint16 */
+    GArray *claimed;     /* guint16: rings that have an owner and no greeting yet */
+    GQueue live;         /* CuaFeed */
+    GHashTable *images;
+
+    /* Recent states of address spaces: a forked child says which one it has inherited. */
+    struct {
+        guint32 id;
+        CuaSpace *space;
+    } layouts[CUA_LAYOUT_COUNT];
+    guint32 last_layout;
+    CuaCalibration calibration;
+    guint64 poll_ns;
+    guint64 drained_slots;
+};
+
+/* collector.c */
+/* Takes in the rings that have been claimed; with `only`, just those of that image. */
+gboolean cua_collector_accept(CuaCollector *collector, const CuaImage *only);
+void cua_futex_wake(guint32 *word);
+
+/* greet.c: finds or adds the thread that a ring belongs to, and sets the feed's thread and image. */
+void cua_feed_greet(CuaFeed *feed, const CuaHello *hello);
+void cua_image_remove_feed(CuaCollector *collector, CuaImage *image, CuaFeed *feed);
+
+/* messages.c. `bytes` has a NUL after it. */
+void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size);
+/* The process of the task that the feed's thread knows as `pid`: its own, or its vfork child's. */
+CuaProcess *cua_feed_process_of(CuaFeed *feed, pid_t pid, guint64 time_ns);
+
+/* calibration.c */
+void cua_calibration_begin(CuaCalibration *calibration, CuaFeed *feed);
+void cua_calibration_note(CuaCalibration *calibration, guint32 slot_kind, guint64 ticks);
+void cua_calibration_end(CuaCalibration *calibration, CuaSession *session);
+
+/* greet.c. Our number for a process that a guest knows as `own_pid`; `parent` may be NULL. */
+pid_t cua_collector_find_pid(CuaCollector *collector, const CuaProcess *parent, pid_t own_pid);

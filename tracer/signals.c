@@ -1,0 +1,118 @@
+#include "tracer/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "tracer/proc.h"
+
+static volatile pid_t command_pid;
+static guint32 *volatile bell;
+static volatile sig_atomic_t told_to_stop;
+
+static gboolean stops(int signal)
+{
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+static gboolean is_forwarded(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+           signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGWINCH || signal == SIGALRM ||
+           signal == SIGPWR || stops(signal) || (signal >= SIGRTMIN && signal <= SIGRTMAX);
+}
+
+static void forward(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved_errno = errno;
+    if (stops(signal))
+        told_to_stop = TRUE;
+    /* The terminal signals the whole group, the command included; only a hang-up goes to the
+     * session's leader alone. */
+    gboolean from_a_process = info->si_code <= 0 && info->si_pid != command_pid;
+    if (info->si_code == SI_QUEUE && from_a_process)
+        sigqueue(command_pid, signal, info->si_value);
+    else if (from_a_process || (signal == SIGHUP && getsid(0) == getpid()))
+        kill(command_pid, signal);
+    errno = saved_errno;
+}
+
+static void ring(int signal)
+{
+    (void)signal;
+    if (bell)
+        __atomic_add_fetch(bell, 1, __ATOMIC_SEQ_CST);
+}
+
+static void handle(int signal)
+{
+    sigaction(signal, &(struct sigaction){.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART},
+              NULL);
+}
+
+void cua_signals_hold(CuaInherited *inherited)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &inherited->mask);
+    /* Were it ignored, the kernel would reap the command before we could. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
+}
+
+void cua_signals_restore(const CuaInherited *inherited)
+{
+    sigaction(SIGCHLD, &inherited->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+}
+
+void cua_signals_forward(pid_t command, guint32 *doorbell)
+{
+    command_pid = command;
+    bell = doorbell;
+    for (int number = 1; number < NSIG; number++)
+        if (is_forwarded(number))
+            handle(number);
+    if (doorbell)
+        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = ring, .sa_flags = SA_RESTART}, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void cua_signals_release(void)
+{
+    bell = NULL;
+    for (int number = 1; number < NSIG; number++)
+        if (is_forwarded(number))
+            signal(number, SIG_DFL);
+}
+
+static gboolean is_foreground_job(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal < 0)
+        return FALSE;
+    gboolean in_front = tcgetpgrp(terminal) == getpgrp() && getpgid(getppid()) != getpgrp();
+    close(terminal);
+    return in_front;
+}
+
+void cua_signals_share_stop(int stop)
+{
+    /* Whoever stopped the command alone will continue it alone, and would leave us stopped. */
+    if (!told_to_stop && !is_foreground_job())
+        return;
+    told_to_stop = FALSE;
+    if (stops(stop))
+        signal(stop, SIG_DFL);
+    raise(stop);
+    if (stops(stop))
+        handle(stop);
+    /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT. */
+    g_autofree char *state = cua_proc_status_field(command_pid, "State");
+    if (state && g_ascii_toupper(*state) == 'T')
+        kill(command_pid, SIGCONT);
+}
