@@ -131,6 +131,8 @@ gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const
 {
     if (assume_main && !selection && !no_default_selection && !add_calls_from("@MAIN", error))
         return FALSE;
+    if (selection && !cua_selection_check(selection, error))
+        return FALSE;
     *recording = (CuaRecording){.options = {.selection = selection,
                                             .breakpoints = probe_mode != 0,
                                             .external = external,

@@ -51,6 +51,14 @@ static int by_address(gconstpointer a, gconstpointer b)
     return (left > right) - (left < right);
 }
 
+/* A glob may take in both an IFUNC and the name of its resolver. */
+static gboolean is_a_resolver(const GPtrArray *functions, guint index)
+{
+    const CuaSymbol *const *symbols = (const CuaSymbol *const *)functions->pdata;
+    return (index > 0 && symbols[index - 1]->address == symbols[index]->address) ||
+           (index + 1 < functions->len && symbols[index + 1]->address == symbols[index]->address);
+}
+
 GArray *cua_probes_wanted(CuaSession *session, CuaFile *file, gboolean is_main, CuaPlanStyle style)
 {
     CuaSelection *selection = session->options.selection;
@@ -66,10 +74,13 @@ GArray *cua_probes_wanted(CuaSession *session, CuaFile *file, gboolean is_main, 
     g_autoptr(GPtrArray) functions = cua_selection_pick_functions(selection, file->elf, is_main);
     for (guint i = 0; i < functions->len; i++) {
         const CuaSymbol *symbol = functions->pdata[i];
-        add_function(*wants, symbol, symbol->indirect ? CUA_PROBE_RESOLVER : CUA_PROBE_TIMED, TRUE);
+        if (symbol->indirect || !is_a_resolver(functions, i))
+            add_function(*wants, symbol, symbol->indirect ? CUA_PROBE_RESOLVER : CUA_PROBE_TIMED,
+                         TRUE);
     }
+    guint selected = (*wants)->len;
     add_own_probes(*wants, file->elf, is_main, style);
-    if ((*wants)->len > functions->len)
+    if ((*wants)->len > selected)
         g_array_sort(*wants, by_address);
     g_autoptr(GPtrArray) imports = cua_selection_pick_imports(selection, file->elf, is_main);
     for (guint i = 0; i < imports->len; i++) {
