@@ -184,12 +184,21 @@ static gboolean is_same(const Check *check, const Line *original, const Line *co
            strcmp(original->text, copy->text) == 0;
 }
 
+static void note_moved(Check *check, guint64 start, guint64 end)
+{
+    for (guint64 byte = start; byte < end; byte++)
+        g_hash_table_add(check->moved, KEY(byte));
+}
+
 /* Compares one instruction, and adds what follows it to `pairs`. */
 static void compare(Check *check, Pair pair, GArray *pairs)
 {
     Passage before = pass_original(check, pair);
-    if (!before.is_decoded)
-        return; /* Capstone lacks some vector instructions */
+    if (!before.is_decoded) {
+        /* Capstone lacks some vector instructions, and nothing can be said about those. */
+        note_moved(check, before.address, before.address + FETCH_SIZE);
+        return;
+    }
     Passage after = pass_patched(check, pair.patched);
     const Line *original = &before.line, *copy = &after.line;
     if (!after.is_decoded || !is_same(check, original, copy)) {
@@ -200,8 +209,8 @@ static void compare(Check *check, Pair pair, GArray *pairs)
     if (before.gates != after.gates)
         fault(check, pair.from ? pair.from : pair.original, "passes the wrong gates");
 
-    for (guint64 byte = original->address; after.address >= AREA && byte < original->end; byte++)
-        g_hash_table_add(check->moved, KEY(byte));
+    if (after.address >= AREA)
+        note_moved(check, original->address, original->end);
     if (original->id == X86_INS_CALL || line_ends_flow(original) ||
         !g_hash_table_add(check->seen, KEY(after.address)))
         return;

@@ -1,8 +1,13 @@
 #include "tests/sweep/listing.h"
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Capstone 4 refuses some AVX-512 instructions and gets the size of others wrong. After either, it
+ * takes a while to fall into step again. */
+enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 32 };
 
 static gboolean is_branch_name(const char *mnemonic)
 {
@@ -40,6 +45,11 @@ gboolean line_ends_flow(const Line *line)
            line->id == X86_INS_UD2B || line->id == X86_INS_HLT;
 }
 
+static gboolean line_is_padding(const Line *line)
+{
+    return line->id == X86_INS_NOP || line->id == X86_INS_INT3;
+}
+
 static gboolean is_epilogue(const Line *line)
 {
     return line->id == X86_INS_POP || line->id == X86_INS_LEAVE ||
@@ -47,14 +57,22 @@ static gboolean is_epilogue(const Line *line)
             g_str_has_prefix(line->text, "rsp,"));
 }
 
+static gboolean has_frame(Dwarf_CFI *frames, guint64 address)
+{
+    Dwarf_Frame *frame = NULL;
+    gboolean found = dwarf_cfi_addrframe(frames, address, &frame) == 0;
+    free(frame);
+    return found;
+}
+
 /* A linear decode that starts afresh at each symbol. */
-static void list_range(Listing *listing, guint64 start, guint64 end)
+static void list_range(Listing *listing, Dwarf_CFI *frames, guint64 start, guint64 end)
 {
     gsize size, symbol_count, next = 0;
     const guint8 *bytes = cua_elf_bytes_at(listing->elf, start, &size);
     const CuaSymbol *symbols = cua_elf_functions(listing->elf, &symbol_count);
     end = bytes ? MIN(end, start + size) : start;
-    guint64 dead_from = 0;
+    guint64 dead_from = 0, in_step_from = 0, call_end = 0;
     gboolean follows_epilogue = FALSE;
     for (guint64 address = start; address < end;) {
         while (next < symbol_count && symbols[next].address <= address)
@@ -63,16 +81,22 @@ static void list_range(Listing *listing, guint64 start, guint64 end)
         Line line;
         if (!listing_decode(listing, bytes + (address - start), limit - address, address, &line))
             line = (Line){.end = address + 1};
-        if (line.target)
+        if (line.id == X86_INS_INVALID || bytes[address - start] == EVEX_PREFIX)
+            in_step_from = MIN(limit, address + OUT_OF_STEP_SIZE);
+        if (line.id == X86_INS_CALL)
+            call_end = line.end;
+        else if (address == call_end && line_is_padding(&line) && !has_frame(frames, address))
+            dead_from = address;
+        if (line.target && address >= in_step_from)
             g_array_append_vals(listing->edges, &(Edge){address, line.target}, 1);
         if (line.id == X86_INS_JMP && follows_epilogue)
             g_hash_table_add(listing->tail_jumps, GSIZE_TO_POINTER(address));
         follows_epilogue =
             is_epilogue(&line) || (follows_epilogue && !line.target && !line_ends_flow(&line));
-        if (line.id != X86_INS_NOP && line.id != X86_INS_INT3) {
+        if (!line_is_padding(&line)) {
             if (dead_from && dead_from < address)
                 g_array_append_vals(listing->dead, &(Edge){dead_from, address}, 1);
-            dead_from = line_ends_flow(&line) ? line.end : 0;
+            dead_from = line_ends_flow(&line) || address < in_step_from ? line.end : 0;
         }
         address = line.end;
     }
@@ -90,11 +114,13 @@ Listing *listing_new(CuaElf *elf)
     listing->edges = g_array_new(FALSE, FALSE, sizeof(Edge));
     listing->tail_jumps = g_hash_table_new(NULL, NULL);
     listing->dead = g_array_new(FALSE, FALSE, sizeof(Edge));
+    Dwarf_CFI *frames = dwarf_getcfi_elf(cua_elf_handle(elf));
     for (Elf_Scn *section = NULL; (section = elf_nextscn(cua_elf_handle(elf), section));) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
-            list_range(listing, header.sh_addr, header.sh_addr + header.sh_size);
+            list_range(listing, frames, header.sh_addr, header.sh_addr + header.sh_size);
     }
+    dwarf_cfi_end(frames);
     return listing;
 }
 

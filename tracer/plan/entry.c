@@ -88,16 +88,23 @@ static gboolean is_no_function(const char *name)
            g_str_has_prefix(name, "__llvm_retpoline_");
 }
 
+static gboolean is_start_name(const char *name)
+{
+    return g_str_has_prefix(name, "_start") || g_str_has_prefix(name, "_dlstart") ||
+           g_str_has_prefix(name, "_rt0_");
+}
+
 static gboolean is_entered_by_call(const CuaCode *code, const CuaUnit *unit, guint64 address)
 {
     const CuaSymbol *symbol = unit->range.start == address ? unit->symbol : NULL;
     if (cua_code_is_named(code, symbol, is_no_function) ||
         cua_code_is_named(code, symbol, cua_walk_is_cold_name))
         return FALSE;
-    if (unit->has_frame)
-        return cua_frames_is_entry(code->image->frames, &unit->frame, address) &&
-               !(address == code->image->entry_point && !symbol);
-    return address != code->image->entry_point || (symbol && !strstr(symbol->name, "start"));
+    /* A library's entry point may be any function that happens to come first. */
+    if (address == code->image->entry_point &&
+        (!symbol || cua_code_is_named(code, symbol, is_start_name)))
+        return FALSE;
+    return !unit->has_frame || cua_frames_is_entry(code->image->frames, &unit->frame, address);
 }
 
 const char *cua_entry_study(CuaDraft *draft, CuaEntry *entry, guint64 size)

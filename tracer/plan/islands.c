@@ -48,15 +48,20 @@ static guint64 first_spare_byte(CuaCode *code, const CuaUnit *unit, guint64 padd
 /* Only a direct branch shows where it leads: a jump table or a landing pad could be anywhere. */
 static gboolean knows_all_labels(const CuaUnit *unit, CuaSurvey survey)
 {
-    return !unit->is_gap && !(survey & CUA_SURVEY_INDIRECT_JUMP) &&
-           !(unit->has_frame && unit->frame.has_landing_pads);
+    const CuaFrame *frame = &unit->frame;
+    if (unit->has_frame && (frame->has_landing_pads || frame->start != unit->range.start ||
+                            frame->end != unit->range.end))
+        return FALSE;
+    return !unit->is_gap && !(survey & CUA_SURVEY_INDIRECT_JUMP);
 }
 
 static CuaRange try_padding(const Search *search, const CuaUnit *unit, CuaSurvey survey,
                             const CuaInstruction *last)
 {
     CuaCode *code = search->draft->code;
-    if (!cua_instruction_ends_flow(last))
+    gboolean never_returns =
+        cua_instruction_is_call(last) && unit->has_frame && last->end == unit->frame.end;
+    if (!cua_instruction_ends_flow(last) && !never_returns)
         return NOWHERE;
 
     guint64 limit = MIN(cua_code_next_start(code, last->address), last->end + PADDING_MAX);

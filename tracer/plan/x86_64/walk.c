@@ -163,32 +163,26 @@ static void follow_branch(Walker *walker, const CuaInstruction *branch, CuaRange
     }
 }
 
+/* Cases, landing pads and loop bodies run in the deepest frame that control flow is seen in. */
+static void guess_body(Walker *walker, Stack stack)
+{
+    if (stack.sp == UNKNOWN || (walker->body.sp != UNKNOWN && stack.sp > walker->body.sp))
+        walker->body = stack;
+}
+
 static void follow(Walker *walker, const CuaInstruction *instruction, CuaRange part, Stack stack)
 {
-    switch (instruction->form.flow) {
-    case CUA_FLOW_BRANCH:
-    case CUA_FLOW_JUMP:
+    /* Arguments on the stack make it deeper at a call than elsewhere. */
+    if (!cua_instruction_is_call(instruction) || walker->body.sp == 0)
+        guess_body(walker, stack);
+
+    CuaFlow flow = instruction->form.flow;
+    if (flow == CUA_FLOW_BRANCH || flow == CUA_FLOW_JUMP)
         follow_branch(walker, instruction, part, stack);
-        if (instruction->target > instruction->address && stack.sp > walker->body.sp)
-            walker->body = stack;
-        break;
-    case CUA_FLOW_JUMP_INDIRECT:
-        if (instruction->form.base == CUA_BASE_PC) {
-            append(&walker->walk->tail_calls, &instruction->target, sizeof(guint64));
-            break;
-        }
+    else if (flow == CUA_FLOW_JUMP_INDIRECT && instruction->form.base == CUA_BASE_PC)
+        append(&walker->walk->tail_calls, &instruction->target, sizeof(guint64));
+    else if (flow == CUA_FLOW_JUMP_INDIRECT)
         walker->walk->has_indirect_jump = TRUE;
-        if (stack.sp != 0)
-            walker->body = stack;
-        break;
-    case CUA_FLOW_CALL:
-    case CUA_FLOW_CALL_INDIRECT:
-        if (walker->body.sp == 0)
-            walker->body = stack;
-        break;
-    default:
-        break;
-    }
 }
 
 /* Decodes in address order from `from`: to the end of `part` if `is_whole`, else as far as the
@@ -223,6 +217,8 @@ static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean i
         walker->has_left_frame = FALSE;
         walker->has_ended |= cua_instruction_is_call(&instruction);
         if (cua_instruction_ends_flow(&instruction)) {
+            /* A PLT entry: its neighbours share its unwind information, but nothing else. */
+            is_whole &= address != walker->first || instruction.form.base != CUA_BASE_PC;
             walker->has_ended = TRUE;
             is_reached = FALSE;
             stack = walker->body;
