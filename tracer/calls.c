@@ -178,6 +178,30 @@ void cua_calls_add_stack(CuaThread *thread, guint32 frame)
         add(steps, CUA_STEP_STACK, 0, frame);
 }
 
+/* 0 if no open call lies there. */
+static guint32 depth_of(const CuaCallStack *calls, guint64 key)
+{
+    guint32 depth = calls->depth;
+    while (depth && calls->frames[depth].stack != key)
+        depth--;
+    return depth;
+}
+
+/* A coroutine may move to another thread before its old one shows that it has left. */
+static gboolean park_elsewhere(CuaProcess *process, guint64 key)
+{
+    for (guint i = 0; i < process->threads->len; i++) {
+        CuaThread *other = process->threads->pdata[i];
+        guint32 depth = depth_of(&other->calls, key);
+        if (!depth)
+            continue;
+        for (depth -= other->calls.frames[depth].tail; other->calls.depth >= depth;)
+            park_innermost(other);
+        return TRUE;
+    }
+    return FALSE;
+}
+
 /* Puts the parked calls that share the return at `key` back on the stack. */
 static gboolean resume(CuaThread *thread, guint64 key, guint64 time_ns)
 {
@@ -200,13 +224,12 @@ gboolean cua_calls_return(CuaThread *thread, guint64 stack, guint64 time_ns, con
 {
     CuaCallStack *calls = &thread->calls;
     guint64 key = stack << CUA_STACK_KEY_SHIFT;
-    guint32 depth = calls->depth;
-    while (depth && calls->frames[depth].stack != key)
-        depth--;
+    guint32 depth = depth_of(calls, key);
     while (depth && calls->depth > depth)
         park_innermost(thread);
     time_ns = advance(calls, time_ns);
-    if (!depth && !resume(thread, key, time_ns))
+    if (!depth && !resume(thread, key, time_ns) &&
+        !(park_elsewhere(thread->process, key) && resume(thread, key, time_ns)))
         return FALSE;
     while (finish_innermost(thread, time_ns, result))
         ;
@@ -228,6 +251,11 @@ const CuaOpenCall *cua_calls_open_at(const CuaThread *thread, guint64 stack)
 {
     const CuaOpenCall *top = &thread->calls.frames[thread->calls.depth];
     return thread->calls.depth && top->stack == stack << CUA_STACK_KEY_SHIFT ? top : NULL;
+}
+
+gboolean cua_calls_is_open(const CuaThread *thread, guint64 stack)
+{
+    return depth_of(&thread->calls, stack << CUA_STACK_KEY_SHIFT) > 0;
 }
 
 void cua_calls_leave_all(CuaThread *thread, guint64 time_ns)

@@ -53,6 +53,8 @@ void cua_calls_mark(CuaThread *thread, guint64 time_ns);
 void cua_calls_stall(CuaThread *thread, guint64 duration_ns);
 /* The innermost open call if it lies at `stack`, else NULL. */
 const CuaOpenCall *cua_calls_open_at(const CuaThread *thread, guint64 stack);
+/* Whether any open call of the thread lies at `stack`. */
+gboolean cua_calls_is_open(const CuaThread *thread, guint64 stack);
 
 /* The thread or its image has ended. Its calls are parked, as a coroutine may yet finish them. */
 void cua_calls_leave_all(CuaThread *thread, guint64 time_ns);

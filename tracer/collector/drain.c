@@ -9,12 +9,23 @@ enum {
     /* Room goes back to the writer in portions of this many slots. */
     PORTION_SLOTS = 8192,
     MAX_PARTIALS = 8,
+    /* See patience_ns(). */
+    HANDOVER_NS = 20000,
+    QUICK_HANDOVER_NS = 500,
+    FEW_THREADS = 8,
 };
 
 #define STACK_KEY_MASK (G_MAXUINT64 << CUA_SLOT_STACK_SHIFT)
 G_STATIC_ASSERT(CUA_SLOT_STACK_SHIFT == CUA_STACK_KEY_SHIFT);
 
-typedef enum { TAKEN, UNKNOWN_SITE, NONSENSE } Outcome;
+typedef enum { TAKEN, LATER, UNKNOWN_SITE, NONSENSE } Outcome;
+
+typedef struct {
+    guint64 until_ns;  /* later calls stay in the ring */
+    guint64 latest_ns; /* no true time can be later */
+} Bounds;
+
+static Outcome run(CuaFeed *feed, guint64 until_ns);
 
 static guint32 kind_of(guint64 meta)
 {
@@ -31,6 +42,39 @@ static const CuaSlot *slot_at(const CuaFeed *feed, guint64 position)
     return (const CuaSlot *)((const char *)feed->collector->shm + (guint32)position);
 }
 
+/* Rings are drained one after another, but a coroutine may have gone to another thread and back,
+ * and then this return is another call's at the same address. So before we close a call that has
+ * been open for this long, the other threads catch up. That costs a look at each of them. */
+static guint64 patience_ns(const CuaImage *image)
+{
+    if (image->switches_stacks)
+        return QUICK_HANDOVER_NS;
+    return image->feeds->len > 1 && image->feeds->len <= FEW_THREADS ? HANDOVER_NS : G_MAXUINT64;
+}
+
+/* Returns whether any of them moved. */
+static gboolean drain_siblings(CuaFeed *feed, guint64 until_ns)
+{
+    gboolean moved = cua_collector_accept(feed->collector, feed->image);
+    for (guint i = 0; i < feed->image->feeds->len; i++) {
+        CuaFeed *sibling = feed->image->feeds->pdata[i];
+        guint64 before = sibling->tail;
+        if (cua_feed_is_behind(sibling))
+            run(sibling, until_ns);
+        moved |= sibling->tail != before;
+    }
+    return moved;
+}
+
+static void take_return(CuaFeed *feed, guint64 stack, guint64 ns, const guint64 *result)
+{
+    const CuaOpenCall *call = cua_calls_open_at(feed->thread, stack);
+    if (!call || ns - call->start_ns > patience_ns(feed->image))
+        drain_siblings(feed, ns);
+    feed->image->switches_stacks |= !cua_calls_is_open(feed->thread, stack) && feed->image->feeds->len > 1;
+    cua_calls_return(feed->thread, stack, ns, result);
+}
+
 /* Takes plain entries and returns, which is nearly all there is, and says how many. */
 static gsize take_calls(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns)
 {
@@ -38,6 +82,7 @@ static gsize take_calls(CuaFeed *feed, const CuaSlot *slots, gsize count, guint6
     const guint32 *sites = (const guint32 *)feed->image->sites->data;
     const CuaSiteEntry *entries = (const CuaSiteEntry *)feed->image->entries->data;
     const guint32 site_count = feed->image->sites->len;
+    const guint64 patience = patience_ns(feed->image);
     gsize room;
     CuaCursor cursor = cua_cursor_open(feed->thread, &room);
     const CuaSlot *slot = slots, *end = slots + MIN(count, room);
@@ -49,7 +94,7 @@ static gsize take_calls(CuaFeed *feed, const CuaSlot *slots, gsize count, guint6
         if (G_UNLIKELY(ns > latest_ns))
             break;
         if (kind == CUA_SLOT_RETURN) {
-            if (!cua_cursor_return(&cursor, key, ns))
+            if (ns - cursor.top->start_ns > patience || !cua_cursor_return(&cursor, key, ns))
                 break;
         } else if (G_LIKELY(kind == CUA_SLOT_ENTER && index < site_count)) {
             if (!cua_cursor_enter(&cursor, sites[index], key, ns))
@@ -77,19 +122,21 @@ static guint32 tail_site(CuaFeed *feed, guint32 index, guint64 stack)
     return entry->site;
 }
 
-static Outcome take_call(CuaFeed *feed, CuaSlot slot, guint64 latest_ns)
+static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
 {
     CuaCollector *collector = feed->collector;
     guint32 kind = kind_of(slot.meta), index = site_of(slot.meta);
     guint64 stack = slot.meta >> CUA_SLOT_STACK_SHIFT;
     guint64 ns = cua_clock_ns(&collector->session->clock, slot.value);
-    if (ns > latest_ns || !slot.value) /* the guest has no clock, or a wild one */
+    if (ns > bounds.latest_ns || !slot.value) /* the guest has no clock, or a wild one */
         ns = feed->thread->calls.last_ns;
+    if (ns > bounds.until_ns)
+        return LATER;
     const guint64 *details = feed->has_details ? feed->details : NULL;
     const GArray *entries = feed->image->entries;
 
     if (kind == CUA_SLOT_RETURN)
-        cua_calls_return(feed->thread, stack, ns, details);
+        take_return(feed, stack, ns, details);
     else if (kind == CUA_SLOT_MARK)
         cua_calls_mark(feed->thread, ns);
     else if (index >= entries->len || !g_array_index(entries, CuaSiteEntry, index).known)
@@ -166,21 +213,22 @@ static Outcome take_wrap(CuaFeed *feed, guint64 to)
 }
 
 /* Takes one slot of any kind, with those that belong to it. */
-static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns)
+static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, Bounds bounds)
 {
     CuaSlot slot = *(const volatile CuaSlot *)slots;
     if (kind_of(slot.meta) == CUA_SLOT_WRAP)
         return take_wrap(feed, slot.value);
     if (kind_of(slot.meta) == CUA_SLOT_MESSAGE)
         return take_piece(feed, slot, slots, count);
+    Outcome outcome = TAKEN;
     if (kind_of(slot.meta) == CUA_SLOT_STALL) {
         guint64 stall_ns = cua_clock_span_ns(&feed->collector->session->clock, slot.value);
-        cua_calls_stall(feed->thread, MIN(stall_ns, latest_ns - feed->thread->start_ns));
-    } else if (take_call(feed, slot, latest_ns) == UNKNOWN_SITE) {
-        return UNKNOWN_SITE;
+        cua_calls_stall(feed->thread, MIN(stall_ns, bounds.latest_ns - feed->thread->start_ns));
+    } else {
+        outcome = take_call(feed, slot, bounds);
     }
-    feed->tail += CUA_SLOT_SIZE;
-    return TAKEN;
+    feed->tail += outcome == TAKEN ? CUA_SLOT_SIZE : 0;
+    return outcome;
 }
 
 /* How many slots lie between the tail and `head` or the end of the stretch. */
@@ -193,12 +241,12 @@ static gsize slots_ahead(const CuaFeed *feed, guint64 head)
 }
 
 /* Drains as far as the head stands now, or to the first site that has not been announced. */
-static Outcome run(CuaFeed *feed)
+static Outcome run(CuaFeed *feed, guint64 until_ns)
 {
     if (feed->broken || feed->draining)
         return TAKEN;
     guint64 head = __atomic_load_n(&feed->ring->head, __ATOMIC_ACQUIRE), published = feed->tail;
-    guint64 latest_ns = cua_now_ns() + 1000000;
+    Bounds bounds = {until_ns, cua_now_ns() + 1000000};
     /* The writer is never more than a few stretches ahead. */
     Outcome outcome = (head >> 32) - (feed->tail >> 32) > CUA_BUFFER_COUNT ? NONSENSE : TAKEN;
     feed->draining = TRUE;
@@ -207,10 +255,10 @@ static Outcome run(CuaFeed *feed)
         gsize count = slots_ahead(feed, head), taken = 0;
         if (!feed->has_details && kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL &&
             feed->collector->calibration.feed != feed)
-            taken = take_calls(feed, slots, count, latest_ns);
+            taken = take_calls(feed, slots, count, MIN(bounds.latest_ns, until_ns));
         feed->tail += taken * CUA_SLOT_SIZE;
         if (!taken)
-            outcome = count ? take_any(feed, slots, count, latest_ns) : NONSENSE;
+            outcome = count ? take_any(feed, slots, count, bounds) : NONSENSE;
         feed->collector->drained_slots += MAX(taken, 1);
         if (feed->tail - published >= (guint64)PORTION_SLOTS * CUA_SLOT_SIZE)
             __atomic_store_n(&feed->ring->tail, published = feed->tail, __ATOMIC_RELEASE);
@@ -218,20 +266,6 @@ static Outcome run(CuaFeed *feed)
     feed->draining = FALSE;
     __atomic_store_n(&feed->ring->tail, feed->tail, __ATOMIC_SEQ_CST);
     return outcome;
-}
-
-/* A site is announced before its first use, but by whichever thread came to it first. */
-static gboolean drain_siblings(CuaFeed *feed)
-{
-    gboolean moved = cua_collector_accept(feed->collector, feed->image);
-    for (guint i = 0; i < feed->image->feeds->len; i++) {
-        CuaFeed *sibling = feed->image->feeds->pdata[i];
-        guint64 before = sibling->tail;
-        if (sibling != feed)
-            run(sibling);
-        moved |= sibling->tail != before;
-    }
-    return moved;
 }
 
 /* The program has written over its ring. Taking the ticket away makes the thread claim another. */
@@ -249,13 +283,14 @@ void cua_feed_drain(CuaFeed *feed)
 {
     for (; feed; feed = feed->older) {
         Outcome outcome;
-        /* Siblings that only go on making calls must not keep us here. */
+        /* A site is announced before its first use, but by whichever thread came to it first.
+         * Siblings that only go on making calls must not keep us here. */
         guint tries = 0;
         guint64 blocked_at = 0;
-        while ((outcome = run(feed)) == UNKNOWN_SITE) {
+        while ((outcome = run(feed, G_MAXUINT64)) == UNKNOWN_SITE) {
             tries = feed->tail == blocked_at ? tries + 1 : 0;
             blocked_at = feed->tail;
-            if (!drain_siblings(feed) || tries > 1000) {
+            if (!drain_siblings(feed, G_MAXUINT64) || tries > 1000) {
                 outcome = NONSENSE;
                 break;
             }

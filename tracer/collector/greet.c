@@ -97,7 +97,7 @@ static CuaImage *add_image(CuaCollector *collector, const CuaHello *hello, guint
     CuaImage *image = g_new(CuaImage, 1);
     *image = (CuaImage){hello->image, process, g_ptr_array_new(),
                         g_array_new(FALSE, TRUE, sizeof(CuaSiteEntry)),
-                        g_array_new(FALSE, TRUE, sizeof(guint32))};
+                        g_array_new(FALSE, TRUE, sizeof(guint32)), FALSE};
     g_hash_table_insert(collector->images, GUINT_TO_POINTER(image->id), image);
     return image;
 }

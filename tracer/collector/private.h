@@ -22,6 +22,7 @@ typedef struct {
     GPtrArray *feeds;
     GArray *entries; /* CuaSiteEntry */
     GArray *sites;   /* guint32: the `site` of each entry again, dense for the draining loop */
+    gboolean switches_stacks; /* a thread has returned from a call that it did not have open */
 } CuaImage;
 
 typedef struct {
