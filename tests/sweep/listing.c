@@ -7,7 +7,7 @@
 
 /* Capstone 4 refuses some AVX-512 instructions and gets the size of others wrong. After either, it
  * takes a while to fall into step again. */
-enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 32 };
+enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 64 };
 
 static gboolean is_branch_name(const char *mnemonic)
 {

@@ -1,5 +1,7 @@
 #include "tracer/plan/references.h"
 
+#include <gelf.h>
+
 struct CuaReferences {
     CuaCode *code;
     CuaMarks watched;
@@ -45,6 +47,23 @@ static int compare_hits(const void *left, const void *right)
     return (a->field > b->field) - (a->field < b->field);
 }
 
+/* Assembly exports labels without calling them functions, and other modules may call them. */
+static void scan_symbols(const CuaImage *image, const CuaMarks *watched, GArray *hits)
+{
+    Elf *handle = cua_elf_handle(image->elf);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *table = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(table, i, &symbol); i++)
+            if (GELF_ST_TYPE(symbol.st_info) != STT_TLS && cua_marks_has(watched, symbol.st_value))
+                g_array_append_vals(hits, &(CuaHit){symbol.st_value, 0}, 1);
+        return;
+    }
+}
+
 void cua_references_scan(CuaReferences *references)
 {
     if (!references->fresh->len)
@@ -64,6 +83,7 @@ void cua_references_scan(CuaReferences *references)
         }
     }
     cua_scan_relocations(image, &fresh, references->hits);
+    scan_symbols(image, &fresh, references->hits);
     cua_marks_clear(&fresh);
     g_array_set_size(references->fresh, 0);
     g_array_sort(references->hits, compare_hits);
