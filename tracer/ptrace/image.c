@@ -1,0 +1,231 @@
+#include "tracer/ptrace/image.h"
+
+#include <gelf.h>
+#include <link.h>
+
+#include "tracer/plan/relocate.h"
+#include "tracer/ptrace/inject.h"
+#include "tracer/ptrace/sigtrap.h"
+
+enum { JUMPS_FOLLOWED_MAX = 32 };
+
+CuaImage *cua_image_new(void)
+{
+    CuaImage *image = g_rc_box_new0(CuaImage);
+    image->resolved = g_hash_table_new(NULL, NULL);
+    return image;
+}
+
+CuaImage *cua_image_fork(const CuaImage *image, pid_t pid)
+{
+    CuaImage *child = cua_image_new();
+    child->loader_phase = image->loader_phase;
+    child->pinned = image->pinned;
+    if (image->space) {
+        child->space = cua_space_fork(image->space, pid);
+        child->breakpoints = cua_breakpoints_fork(image->breakpoints, child->space);
+    }
+    return child;
+}
+
+CuaImage *cua_image_ref(CuaImage *image)
+{
+    return g_rc_box_acquire(image);
+}
+
+static void clear(void *data)
+{
+    CuaImage *image = data;
+    g_clear_pointer(&image->breakpoints, cua_breakpoints_free);
+    g_clear_pointer(&image->space, cua_space_unref);
+    g_hash_table_unref(image->resolved);
+}
+
+void cua_image_unref(CuaImage *image)
+{
+    g_rc_box_release_full(image, clear);
+}
+
+void cua_image_bind(CuaImage *image, CuaSpace *space)
+{
+    cua_space_ref(space);
+    g_clear_pointer(&image->space, cua_space_unref);
+    image->space = space;
+    if (image->breakpoints)
+        cua_breakpoints_rebind(image->breakpoints, space);
+    else
+        image->breakpoints = cua_breakpoints_new(space);
+}
+
+static void sync_modules(CuaTracee *tracee, gboolean relocated)
+{
+    CuaImage *image = tracee->group->image;
+    CuaInjector injector = cua_injector(tracee);
+    if (cua_space_sync(image->space, &injector.driver, relocated)) {
+        cua_breakpoints_forget_gone(image->breakpoints);
+        g_hash_table_remove_all(image->resolved);
+    }
+    g_autoptr(CuaMaps) maps = cua_maps_read(tracee->tid);
+    if (!maps)
+        return;
+    cua_sigtrap_watch(tracee, maps);
+    cua_breakpoints_survey(image->breakpoints, maps, &injector.driver);
+}
+
+void cua_image_probe(CuaTracee *tracee, pid_t pid, gboolean running)
+{
+    CuaImage *image = tracee->group->image;
+    CuaSpace *space = cua_space_new(tracee->ptracer->session, pid, 0);
+    cua_image_bind(image, space);
+    cua_space_unref(space);
+    image->loader_phase = running ? CUA_LOADER_STARTED : CUA_LOADER_NOT_BEGUN;
+    sync_modules(tracee, running);
+}
+
+/* The address in `elf` of the variable that it exports as `name`, or 0. */
+static guint64 find_variable(Elf *elf, const char *name)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+            if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+                g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name) == 0)
+                return symbol.st_value;
+        }
+    }
+    return 0;
+}
+
+/* Only glibc's loader exports its state. The others are taken to be consistent at all times. */
+static gboolean is_consistent(CuaTracee *tracee, guint64 hook)
+{
+    guint64 bias;
+    CuaFile *loader = cua_space_file_at(tracee->group->image->space, hook, &bias);
+    guint64 address = loader ? find_variable(cua_elf_handle(loader->elf), "_r_debug") : 0;
+    struct r_debug state;
+    return !address || !cua_tracee_read(tracee, bias + address, &state, sizeof state) ||
+           state.r_state == RT_CONSISTENT;
+}
+
+void cua_image_follow_loader(CuaTracee *tracee, guint64 address)
+{
+    CuaImage *image = tracee->group->image;
+    if (!is_consistent(tracee, address)) {
+        image->loader_phase = MAX(image->loader_phase, CUA_LOADER_STARTING);
+        return;
+    }
+    /* glibc reports the first libraries after relocating them, and later ones before. */
+    gboolean relocated = image->loader_phase == CUA_LOADER_STARTING;
+    if (relocated)
+        image->loader_phase = CUA_LOADER_STARTED;
+    cua_inject_trust_filters(tracee);
+    sync_modules(tracee, relocated);
+}
+
+void cua_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guint64 address)
+{
+    CuaImage *image = tracee->group->image;
+    if (!g_hash_table_add(image->resolved, GSIZE_TO_POINTER(address)))
+        return;
+    /* Since the loader is calling it, it can run. Asking it here leaves no moment in which its
+     * pick is known to the program and has no probe. */
+    CuaInjector injector = cua_injector(tracee);
+    guint64 target = injector.driver.call(&injector.driver, address);
+    if (target)
+        cua_space_resolved(image->space, &injector.driver, resolver, target);
+}
+
+gboolean cua_image_trap_at(const CuaImage *image, guint64 address, CuaTrapPlace *place)
+{
+    if (!image || !image->space)
+        return FALSE;
+    *place = (CuaTrapPlace){address, cua_breakpoints_find(image->breakpoints, address), {0}};
+    if (cua_space_hit(image->space, address, &place->hit))
+        return TRUE;
+    place->hit = (CuaHit){0};
+    return place->breakpoint && (place->breakpoint->resume || place->breakpoint->syscall);
+}
+
+guint64 cua_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *registers)
+{
+    if (!place->hit.resume && place->breakpoint->syscall) {
+        cua_registers_load_number(registers, place->address, place->breakpoint->syscall);
+        cua_registers_set(tid, registers);
+        return 0;
+    }
+    guint64 resume = place->hit.resume ? place->hit.resume : place->breakpoint->resume;
+    cua_registers_jump(tid, registers, resume);
+    return resume;
+}
+
+static void each_area(const CuaImage *image, void (*each)(guint64, gsize, void *), void *data)
+{
+    if (!image->space)
+        return;
+    cua_space_each_area(image->space, each, data);
+    cua_breakpoints_each_area(image->breakpoints, each, data);
+}
+
+typedef struct {
+    guint64 address;
+    gsize bytes_left; /* in the area that holds it; 0 if none does */
+} AreaSearch;
+
+static void search_area(guint64 address, gsize size, void *data)
+{
+    AreaSearch *search = data;
+    if (search->address - address < size)
+        search->bytes_left = address + size - search->address;
+}
+
+static gsize bytes_left_in_area(const CuaImage *image, guint64 address)
+{
+    AreaSearch search = {address, 0};
+    each_area(image, search_area, &search);
+    return search.bytes_left;
+}
+
+gboolean cua_image_is_in_area(const CuaImage *image, guint64 address)
+{
+    return bytes_left_in_area(image, address) > 0;
+}
+
+guint64 cua_image_way_out(const CuaImage *image, guint64 pc)
+{
+    for (guint i = 0; i < JUMPS_FOLLOWED_MAX; i++) {
+        guint8 code[CUA_INSTRUCTION_MAX];
+        gsize size = MIN(sizeof code, bytes_left_in_area(image, pc));
+        if (size == 0)
+            return pc;
+        gboolean indirect;
+        if (!cua_space_read(image->space, pc, code, size) ||
+            !cua_code_passes_on(code, size, pc, &pc, &indirect) ||
+            (indirect && !cua_space_read(image->space, pc, &pc, sizeof pc)))
+            return 0;
+    }
+    return 0;
+}
+
+void cua_image_restore(CuaImage *image)
+{
+    if (!image->space || image->restored)
+        return;
+    cua_breakpoints_restore(image->breakpoints);
+    cua_space_restore(image->space);
+    image->restored = TRUE;
+}
+
+static void unmap_area(guint64 address, gsize size, void *driver)
+{
+    ((CuaDriver *)driver)->unmap(driver, address, size);
+}
+
+void cua_image_unmap_areas(CuaTracee *tracee)
+{
+    CuaInjector injector = cua_injector(tracee);
+    each_area(tracee->group->image, unmap_area, &injector.driver);
+}

@@ -1,0 +1,83 @@
+/* Lets every tracee go, with its memory as it would be had we never come. */
+#include "tracer/ptrace/dispatch.h"
+#include "tracer/ptrace/image.h"
+#include "tracer/ptrace/signals.h"
+#include "tracer/ptrace/sigtrap.h"
+
+/* For the parent of a vfork child, and for threads that are ending. */
+enum { STRAGGLER_PATIENCE_NS = 500 * 1000 * 1000 };
+
+/* Restores the tracee's image, and pins its areas if the tracee may yet run code in them. */
+static void withdraw(CuaTracee *tracee)
+{
+    CuaImage *image = tracee->group->image;
+    CuaRegisters registers;
+    CuaDetour undone;
+    cua_image_restore(image);
+    cua_signals_forget_handlers(tracee);
+    /* A held process goes through its areas without telling us. */
+    if (!tracee->group->process)
+        image->pinned = TRUE;
+    if (tracee->frozen && cua_registers_get(tracee->tid, &registers) &&
+        !cua_signals_leave_area(tracee, &registers, &undone))
+        image->pinned = TRUE;
+}
+
+static void tidy_up(CuaTracee *tracee, GHashTable *done)
+{
+    CuaImage *image = tracee->group->image;
+    if (g_hash_table_add(done, tracee->group))
+        cua_sigtrap_restore_action(tracee);
+    if (!image->pinned && g_hash_table_add(done, image))
+        cua_image_unmap_areas(tracee);
+}
+
+static gboolean is_straggler(void *tid G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    const CuaTracee *tracee = value;
+    CuaStatus status;
+    /* A main thread that has ended before the others is not reported until they have. */
+    return !tracee->exiting || tracee->tid != tracee->group->pid ||
+           !cua_status_read(tracee->tid, &status) || status.thread_count == 1;
+}
+
+static void forget(CuaTracee *tracee)
+{
+    if (tracee->thread)
+        tracee->thread->ptrace = NULL;
+    tracee->thread = NULL;
+    tracee->group->adopted = FALSE;
+    cua_group_record(tracee->group, NULL);
+    cua_group_set_image(tracee->group, NULL);
+}
+
+void cua_ptracer_release(CuaPtracer *ptracer)
+{
+    if (!cua_ptracer_is_active(ptracer))
+        return;
+    ptracer->releasing = TRUE;
+    cua_dispatch_freeze(ptracer);
+    g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < all->len; i++) {
+        if (((CuaTracee *)all->pdata[i])->group->image)
+            withdraw(all->pdata[i]);
+    }
+    for (guint i = 0; i < all->len; i++) {
+        CuaTracee *tracee = all->pdata[i];
+        if (tracee->frozen && tracee->group->image)
+            tidy_up(tracee, done);
+    }
+    /* From here on, a tracee that comes to a halt is detached. */
+    for (guint i = 0; i < all->len; i++) {
+        CuaTracee *tracee = all->pdata[i];
+        forget(tracee);
+        if (tracee->frozen)
+            cua_tracee_detach(tracee);
+    }
+    guint64 deadline_ns = cua_now_ns() + STRAGGLER_PATIENCE_NS;
+    CuaStop stop;
+    while (g_hash_table_find(ptracer->tracees, is_straggler, NULL) &&
+           cua_stops_wait(ptracer->stops, deadline_ns, &stop))
+        cua_dispatch(ptracer, &stop);
+}

@@ -1,0 +1,194 @@
+/* The three ways in which a process comes under ptrace: adoption, a hold, and attaching. */
+#include "tracer/ptrace/seize.h"
+
+#include <errno.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tracer/ptrace/dispatch.h"
+#include "tracer/ptrace/family.h"
+#include "tracer/ptrace/image.h"
+#include "tracer/ptrace/inject.h"
+#include "tracer/ptrace/refusal.h"
+#include "tracer/ptrace/sigtrap.h"
+
+static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, GError **error)
+{
+    CuaGroup *group = cua_group_seize(ptracer, pid);
+    if (!group)
+        cua_refusal_explain(pid, errno, error);
+    return group;
+}
+
+gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process G_GNUC_UNUSED, pid_t tid,
+                           GError **error)
+{
+    CuaStatus status = {.pid = tid};
+    cua_status_read(tid, &status);
+    if (!cua_tracee_find(ptracer, tid)) {
+        if (ptrace(PTRACE_SEIZE, tid, NULL, (long)CUA_PTRACE_OPTIONS) != 0) {
+            cua_refusal_explain(tid, errno, error);
+            return FALSE;
+        }
+        cua_tracee_add(ptracer, cua_group_get(ptracer, status.pid), tid);
+    }
+    cua_tracee_find(ptracer, tid)->group->adopted = TRUE;
+    return TRUE;
+}
+
+gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error)
+{
+    CuaGroup *group = cua_group_find(ptracer, process->pid);
+    if (!group || !group->image) {
+        if (!(group = seize(ptracer, process->pid, error)))
+            return FALSE;
+        cua_group_set_image(group, cua_image_new());
+        group->newly_held = ptracer->has_new_holds = TRUE;
+    }
+    /* A forked child has had a copy of its parent's space so far. */
+    if (group->image->space != process->space)
+        cua_image_bind(group->image, process->space);
+    return TRUE;
+}
+
+static void guard_held(CuaPtracer *ptracer, pid_t pid)
+{
+    CuaStatus status;
+    gboolean has_handler =
+        cua_status_read(pid, &status) && (status.caught & CUA_SIGNAL_BIT(SIGTRAP));
+    if (has_handler)
+        cua_dispatch_freeze(ptracer);
+    CuaGroup *group = cua_group_find(ptracer, pid);
+    g_autoptr(CuaMaps) maps = cua_maps_read(pid);
+    g_autoptr(GPtrArray) tracees = group ? cua_tracee_list(ptracer, group) : g_ptr_array_new();
+    gboolean is_done = !maps || !group || !group->image;
+    for (guint i = 0; i < tracees->len; i++) {
+        CuaTracee *tracee = tracees->pdata[i];
+        if (cua_status_read(tracee->tid, &status))
+            tracee->mask = status.blocked;
+        if (is_done || (has_handler && !tracee->frozen))
+            continue;
+        cua_inject_trust_filters(tracee);
+        cua_sigtrap_learn_action(tracee);
+        cua_sigtrap_watch(tracee, maps);
+        is_done = TRUE;
+    }
+    cua_dispatch_thaw(ptracer);
+}
+
+static gboolean is_newly_held(void *pid G_GNUC_UNUSED, void *group, void *data G_GNUC_UNUSED)
+{
+    return ((CuaGroup *)group)->newly_held;
+}
+
+void cua_seize_finish_holds(CuaPtracer *ptracer)
+{
+    ptracer->has_new_holds = FALSE;
+    for (CuaGroup *group; (group = g_hash_table_find(ptracer->groups, is_newly_held, NULL));) {
+        group->newly_held = FALSE;
+        guard_held(ptracer, group->pid);
+    }
+}
+
+/* Seizes a running process and freezes it. Its children are safe to look for only then. */
+static gboolean attach_one(CuaPtracer *ptracer, pid_t pid, const CuaGroup *parent, GError **error)
+{
+    CuaSession *session = ptracer->session;
+    guint64 now_ns = cua_now_ns();
+    CuaGroup *group = seize(ptracer, pid, error);
+    if (!group)
+        return FALSE;
+    CuaStatus own;
+    group->harmless_filters = cua_status_read(getpid(), &own) ? own.seccomp_filters : 0;
+    if (parent && parent->image && syscall(SYS_kcmp, parent->pid, pid, KCMP_VM, 0, 0) == 0)
+        cua_group_set_image(group, cua_image_ref(parent->image));
+    else if (session->options.selection)
+        cua_group_set_image(group, cua_image_new());
+
+    CuaProcess *known = cua_tasks_process(session->tasks, pid);
+    if (known) {
+        cua_group_record(group, known);
+    } else {
+        cua_family_record_process(ptracer, group, parent ? parent->process : NULL, NULL, now_ns);
+        cua_tasks_describe_from_proc(session->tasks, group->process, now_ns);
+    }
+    g_autoptr(GPtrArray) tracees = cua_tracee_list(ptracer, group);
+    for (guint i = 0; i < tracees->len; i++) {
+        ((CuaTracee *)tracees->pdata[i])->is_new = TRUE;
+        cua_tracee_record(tracees->pdata[i], group->process->start_ns);
+    }
+    cua_dispatch_freeze(ptracer);
+    return TRUE;
+}
+
+static void attach_descendants(CuaPtracer *ptracer, pid_t root)
+{
+    g_autoptr(GArray) parents = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(parents, root);
+    for (guint i = 0; i < parents->len; i++) {
+        pid_t parent = g_array_index(parents, pid_t, i);
+        g_autoptr(GArray) children = cua_status_children(parent);
+        for (guint k = 0; k < children->len; k++) {
+            pid_t child = g_array_index(children, pid_t, k);
+            g_autoptr(GError) error = NULL;
+            if (child == getpid() || cua_group_find(ptracer, child))
+                continue;
+            if (attach_one(ptracer, child, cua_group_find(ptracer, parent), &error))
+                g_array_append_val(parents, child);
+            else if (cua_refusal_is_alive(child))
+                cua_session_note(ptracer->session, CUA_NOTE_UNSEEN, 0, "%s", error->message);
+        }
+    }
+}
+
+/* Why the process of a frozen tracee cannot be probed, or NULL. */
+static const char *find_obstacle(CuaTracee *tracee)
+{
+    CuaRegisters registers;
+    if (cua_registers_get(tracee->tid, &registers) && !cua_registers_are_native(&registers))
+        return "is a 32-bit program; leave out the selection to see its waits";
+    if (!cua_inject_is_safe(tracee))
+        return "has a seccomp filter, which might kill it for the memory that probes need; run cua "
+               "as root, which can suspend the filter";
+    return NULL;
+}
+
+static gboolean probe_group(CuaTracee *tracee, pid_t root, GError **error)
+{
+    CuaGroup *group = tracee->group;
+    const char *obstacle = find_obstacle(tracee);
+    if (obstacle) {
+        cua_group_set_image(group, NULL);
+        if (group->pid == root)
+            g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "process %d %s", root, obstacle);
+        else
+            cua_session_note(tracee->ptracer->session, CUA_NOTE_UNSEEN, group->process->id,
+                             "process %d %s", group->pid, obstacle);
+        return group->pid != root;
+    }
+    cua_sigtrap_learn_action(tracee);
+    /* A main thread that has ended has no memory to look at. */
+    const CuaTracee *main = cua_tracee_find(tracee->ptracer, group->pid);
+    if (!group->image->space)
+        cua_image_probe(tracee, main && !main->exiting ? group->pid : tracee->tid, TRUE);
+    cua_family_share_space(group);
+    return TRUE;
+}
+
+gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error)
+{
+    if (!attach_one(ptracer, pid, NULL, error))
+        return FALSE;
+    attach_descendants(ptracer, pid);
+    g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
+    for (guint i = 0; i < all->len; i++) {
+        CuaTracee *tracee = all->pdata[i];
+        const CuaGroup *group = tracee->group;
+        if (tracee->frozen && group->image && !group->process->space &&
+            !probe_group(tracee, pid, error))
+            return FALSE;
+    }
+    cua_dispatch_thaw(ptracer);
+    return TRUE;
+}

@@ -1,0 +1,79 @@
+#include "tracer/ptrace/status.h"
+
+#include <stdlib.h>
+
+/* The last number on the line that starts with `label`, or `absent`. */
+static guint64 last_number(const char *text, const char *label, guint base, guint64 absent)
+{
+    const char *line = strstr(text, label);
+    if (!line)
+        return absent;
+    const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
+    return tab ? g_ascii_strtoull(tab + 1, NULL, base) : absent;
+}
+
+gboolean cua_status_read(pid_t tid, CuaStatus *status)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return FALSE;
+    const char *state = strstr(text, "\nState:\t");
+    const char *uids = strstr(text, "\nUid:\t");
+    if (!state || !uids)
+        return FALSE;
+
+    pid_t pid = (pid_t)last_number(text, "\nTgid:", 10, tid);
+    guint64 mode = last_number(text, "\nSeccomp:", 10, 0);
+    *status = (CuaStatus){
+        .state = state[strlen("\nState:\t")],
+        .pid = pid,
+        .parent_pid = (pid_t)last_number(text, "\nPPid:", 10, 0),
+        .tracer_pid = (pid_t)last_number(text, "\nTracerPid:", 10, 0),
+        .own_pid = (pid_t)last_number(text, "\nNStgid:", 10, pid),
+        .own_tid = (pid_t)last_number(text, "\nNSpid:", 10, tid),
+        .uid = (uid_t)strtoul(uids + strlen("\nUid:\t"), NULL, 10),
+        .thread_count = (guint)last_number(text, "\nThreads:", 10, 1),
+        .blocked = last_number(text, "\nSigBlk:", 16, 0),
+        .ignored = last_number(text, "\nSigIgn:", 16, 0),
+        .caught = last_number(text, "\nSigCgt:", 16, 0),
+        .seccomp_filters = mode ? MAX(last_number(text, "\nSeccomp_filters:", 10, 1), 1) : 0,
+    };
+    const char *name = text + strlen("Name:\t");
+    memcpy(status->name, name, MIN(strcspn(name, "\n"), sizeof status->name - 1));
+    return TRUE;
+}
+
+static void append_id(GArray *ids, const char *text)
+{
+    pid_t id = (pid_t)strtol(text, NULL, 10);
+    if (id > 0)
+        g_array_append_val(ids, id);
+}
+
+GArray *cua_status_threads(pid_t pid)
+{
+    GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        append_id(tids, name);
+    return tids;
+}
+
+GArray *cua_status_children(pid_t pid)
+{
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) tids = cua_status_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *path =
+            g_strdup_printf("/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
+        g_autofree char *text = NULL;
+        if (!g_file_get_contents(path, &text, NULL, NULL))
+            continue;
+        g_auto(GStrv) words = g_strsplit(text, " ", -1);
+        for (char **word = words; *word; word++)
+            append_id(children, *word);
+    }
+    return children;
+}

@@ -1,0 +1,167 @@
+#include "tracer/ptrace/stops.h"
+
+#include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tracer/clock.h"
+
+enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
+
+struct CuaStops {
+    GQueue queue;
+    gboolean with_usage;
+    gboolean may_be_unfair; /* the last stop came straight from the kernel */
+    gboolean has_timer;
+    timer_t timer;
+    guint64 timer_ns;
+};
+
+static sigjmp_buf timed_out;
+/* The status that a blocking wait4 is about to fill in, if there is one. */
+static volatile int *volatile awaited;
+
+static void on_timer(int number G_GNUC_UNUSED)
+{
+    if (awaited && *awaited == NO_STATUS)
+        siglongjmp(timed_out, 1);
+}
+
+static void set_timer(CuaStops *stops, guint64 deadline_ns)
+{
+    if (!stops->has_timer) {
+        struct sigaction action = {.sa_handler = on_timer, .sa_flags = SA_RESTART | SA_NODEFER};
+        sigaction(SIGRTMIN, &action, NULL);
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, SIGRTMIN);
+        pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
+        event._sigev_un._tid = gettid();
+        stops->has_timer = timer_create(CLOCK_MONOTONIC, &event, &stops->timer) == 0;
+    }
+    struct itimerspec when = {
+        .it_value = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)}};
+    if (stops->has_timer && stops->timer_ns != deadline_ns)
+        timer_settime(stops->timer, TIMER_ABSTIME, &when, NULL);
+    stops->timer_ns = deadline_ns;
+}
+
+CuaStops *cua_stops_new(gboolean with_usage)
+{
+    CuaStops *stops = g_new0(CuaStops, 1);
+    stops->with_usage = with_usage;
+    return stops;
+}
+
+void cua_stops_free(CuaStops *stops)
+{
+    if (stops->has_timer)
+        timer_delete(stops->timer);
+    g_queue_clear_full(&stops->queue, g_free);
+    g_free(stops);
+}
+
+static gboolean ask_kernel(const CuaStops *stops, int flags, CuaStop *stop)
+{
+    stop->usage = (struct rusage){0};
+    stop->tid = wait4(-1, &stop->status, flags | __WALL | WUNTRACED,
+                      stops->with_usage ? &stop->usage : NULL);
+    if (stop->tid <= 0)
+        return FALSE;
+    stop->time_ns = cua_now_ns();
+    return TRUE;
+}
+
+static void enqueue(CuaStops *stops, const CuaStop *stop)
+{
+    g_queue_push_tail(&stops->queue, g_memdup2(stop, sizeof *stop));
+}
+
+static gboolean dequeue(CuaStops *stops, CuaStop *stop)
+{
+    g_autofree CuaStop *first = g_queue_pop_head(&stops->queue);
+    stops->may_be_unfair = !first;
+    if (first)
+        *stop = *first;
+    return first != NULL;
+}
+
+gboolean cua_stops_poll(CuaStops *stops, CuaStop *stop)
+{
+    return dequeue(stops, stop) || ask_kernel(stops, WNOHANG, stop);
+}
+
+gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop)
+{
+    if (dequeue(stops, stop))
+        return TRUE;
+    set_timer(stops, deadline_ns);
+    if (sigsetjmp(timed_out, 0)) {
+        awaited = NULL;
+        return FALSE;
+    }
+    stop->status = NO_STATUS;
+    awaited = &stop->status;
+    /* The timer may have fired before the line above; then the clock shows it. */
+    gboolean may_block = stops->has_timer && cua_now_ns() < deadline_ns;
+    gboolean found = ask_kernel(stops, may_block ? 0 : WNOHANG, stop);
+    awaited = NULL;
+    return found;
+}
+
+void cua_stops_gather(CuaStops *stops)
+{
+    CuaStop stop;
+    while (stops->may_be_unfair && ask_kernel(stops, WNOHANG, &stop))
+        enqueue(stops, &stop);
+}
+
+gboolean cua_stops_are_queued(const CuaStops *stops)
+{
+    return stops->queue.length > 0;
+}
+
+static int compare_tid(const void *stop, const void *tid)
+{
+    return ((const CuaStop *)stop)->tid != *(const pid_t *)tid;
+}
+
+static gboolean is_queued(CuaStops *stops, pid_t tid)
+{
+    return g_queue_find_custom(&stops->queue, &tid, compare_tid) != NULL;
+}
+
+gboolean cua_stops_await(CuaStops *stops, pid_t tid, int *status)
+{
+    if (is_queued(stops, tid))
+        return FALSE;
+    for (;;) {
+        CuaStop stop;
+        if (!ask_kernel(stops, 0, &stop)) {
+            if (errno == EINTR)
+                continue;
+            return FALSE;
+        }
+        int event = cua_stop_event(stop.status);
+        if (stop.tid == tid && WIFSTOPPED(stop.status) && event != PTRACE_EVENT_EXIT &&
+            event != PTRACE_EVENT_EXEC) {
+            *status = stop.status;
+            return TRUE;
+        }
+        enqueue(stops, &stop);
+        if (stop.tid == tid)
+            return FALSE;
+    }
+}
+
+gboolean cua_stops_can_report(CuaStops *stops, pid_t tid)
+{
+    siginfo_t info;
+    return waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 ||
+           is_queued(stops, tid);
+}
