@@ -239,7 +239,8 @@ static CuaBreakpoint *set_at_return(CuaBreakpoints *breakpoints, guint64 address
         return NULL;
     if (breakpoint->is_probe || (breakpoint->ready && breakpoint->armed))
         return breakpoint;
-    breakpoint->ready = breakpoint->ready || breakpoint->syscall || displace(breakpoints, breakpoint);
+    breakpoint->ready =
+        breakpoint->ready || breakpoint->syscall || displace(breakpoints, breakpoint);
     if (breakpoint->ready)
         arm(breakpoints, breakpoint);
     breakpoint->refused = !breakpoint->ready || !breakpoint->armed;

@@ -11,13 +11,13 @@ typedef struct CuaBreakpoints CuaBreakpoints;
 
 typedef struct {
     guint64 address;
-    guint64 resume; /* the displaced instruction; 0 until a call returns here */
+    guint64 resume;  /* the displaced instruction; 0 until a call returns here */
     guint32 syscall; /* the number that the instruction loads, if it is watched; else 0 */
     guint32 open_calls;
     guint32 misses;
     gboolean armed;
-    gboolean ready;   /* what a return needs is in place, if only `armed` is */
-    gboolean refused; /* no call can be seen to return here */
+    gboolean ready;    /* what a return needs is in place, if only `armed` is */
+    gboolean refused;  /* no call can be seen to return here */
     gboolean is_probe; /* the int3 is a probe's */
     guint8 original;
     CuaFile *file;

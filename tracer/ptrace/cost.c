@@ -6,7 +6,8 @@ enum { TRAPS_PER_MEASUREMENT = 2048, PS_PER_NS = 1000 };
 
 static int compare_ns(const void *a, const void *b)
 {
-    return (*(const guint64 *)a > *(const guint64 *)b) - (*(const guint64 *)a < *(const guint64 *)b);
+    return (*(const guint64 *)a > *(const guint64 *)b) -
+           (*(const guint64 *)a < *(const guint64 *)b);
 }
 
 static void conclude(CuaTrapCost *cost, CuaSink *sink, CuaProbeKind kind)

@@ -133,7 +133,8 @@ static gboolean is_awaited(void *tid G_GNUC_UNUSED, void *value, void *is_late)
 {
     const CuaTracee *tracee = value;
     /* A main thread that has ended is reported only with the last of its process. */
-    if (tracee->frozen || tracee->in_vfork || (tracee->exiting && tracee->tid == tracee->group->pid))
+    if (tracee->frozen || tracee->in_vfork ||
+        (tracee->exiting && tracee->tid == tracee->group->pid))
         return FALSE;
     CuaStatus status;
     return !*(gboolean *)is_late || (cua_status_read(tracee->tid, &status) &&

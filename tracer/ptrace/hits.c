@@ -159,8 +159,8 @@ static gboolean has_run(const CuaTracee *tracee, guint64 address)
 static gboolean repeat_for_cost(CuaTracee *tracee, const CuaTrapPlace *place, guint64 time_ns)
 {
     CuaPtracer *ptracer = tracee->ptracer;
-    gboolean is_probe = tracee->thread ? place->hit.probe && place->hit.probe->selected
-                                       : place->hit.resume != 0;
+    gboolean is_probe =
+        tracee->thread ? place->hit.probe && place->hit.probe->selected : place->hit.resume != 0;
     if (!is_probe || tracee->signal || ptracer->freezing)
         return FALSE;
     guint64 spent_ns;

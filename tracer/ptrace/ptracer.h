@@ -10,14 +10,16 @@ void cua_ptracer_free(CuaPtracer *ptracer);
  * for the command itself, if session->tasks has it under `tid` by the first serve. */
 gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process, pid_t tid, GError **error);
 /* A process with jump probes is about to get an int3. Its threads and forks are traced from now
- * on, each until it execs; at a trap they are sent to CuaHit.resume. Does nothing the second time. */
+ * on, each until it execs; at a trap they are sent to CuaHit.resume. Does nothing the second time.
+ */
 gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error);
 /* Records the running process `pid` and its descendants with breakpoints, and with `exact` their
  * system calls. Its threads are stopped for as long as the probes take to set. After a failure too,
  * cua_ptracer_release() has to be called. */
 gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error);
 
-/* Whether there is any tracee. While there is, cua_ptracer_serve() does all waiting for children. */
+/* Whether there is any tracee. While there is, cua_ptracer_serve() does all waiting for children.
+ */
 gboolean cua_ptracer_is_active(const CuaPtracer *ptracer);
 /* Handles stops, and passes other results of wait4 to cua_session_child_changed(). Returns when
  * nothing is pending, or at `deadline_ns`; only with `may_sleep` does it wait for stops until then

@@ -36,7 +36,8 @@ static char *explain_owner(uid_t uid)
 {
     const struct passwd *user = getpwuid(uid);
     g_autofree char *name = user ? g_strdup(user->pw_name) : g_strdup_printf("%u", uid);
-    return g_strdup_printf("belongs to another user (%s); run cua as that user, or with sudo", name);
+    return g_strdup_printf("belongs to another user (%s); run cua as that user, or with sudo",
+                           name);
 }
 
 static char *explain(const CuaStatus *status, int code)
@@ -50,8 +51,9 @@ static char *explain(const CuaStatus *status, int code)
         return g_strdup("cannot be traced, as kernel.yama.ptrace_scope is 3, which holds until the "
                         "next boot; start the program under cua run instead");
     if (geteuid() == 0)
-        return g_strdup("cannot be traced, as root lacks CAP_SYS_PTRACE here or ptrace is filtered; "
-                        "start the container with --cap-add=SYS_PTRACE, or run cua on the host");
+        return g_strdup(
+            "cannot be traced, as root lacks CAP_SYS_PTRACE here or ptrace is filtered; "
+            "start the container with --cap-add=SYS_PTRACE, or run cua on the host");
     if (status->uid != geteuid())
         return explain_owner(status->uid);
     if (scope > 0)

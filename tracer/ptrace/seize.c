@@ -161,7 +161,8 @@ static gboolean probe_group(CuaTracee *tracee, pid_t root, GError **error)
     if (obstacle) {
         cua_group_set_image(group, NULL);
         if (group->pid == root)
-            g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "process %d %s", root, obstacle);
+            g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "process %d %s", root,
+                        obstacle);
         else
             cua_session_note(tracee->ptracer->session, CUA_NOTE_UNSEEN, group->process->id,
                              "process %d %s", group->pid, obstacle);

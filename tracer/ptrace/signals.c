@@ -25,7 +25,8 @@ static void drop_frames(CuaTracee *tracee, guint first, guint count)
 {
     CuaHandlerFrame *frames = tracee->handlers;
     tracee->handler_count -= count;
-    memmove(frames + first, frames + first + count, (tracee->handler_count - first) * sizeof *frames);
+    memmove(frames + first, frames + first + count,
+            (tracee->handler_count - first) * sizeof *frames);
 }
 
 static gint find_frame(const CuaTracee *tracee, guint64 stack)

@@ -90,7 +90,7 @@ typedef struct {
     guint64 mask; /* the blocked signals, when we last knew them for certain */
     CuaKernelAction new_trap_action;
 
-    gboolean marked;    /* it began a longjmp or a throw after its last entry */
+    gboolean marked;     /* it began a longjmp or a throw after its last entry */
     guint32 throw_depth; /* so many open calls may yet be ended by an exception */
     guint64 throw_ns;
 } CuaTracee;
