@@ -29,6 +29,7 @@ static void put_run(CuaNames *names, const CuaRun *run)
     g_free((void *)names->run.command.items);
     names->run = *run;
     names->run.command.items = words;
+    names->run.parts = (CuaStrings){0};
     names->run.id = cua_names_intern(names, run->id);
     names->run.boot_id = cua_names_intern(names, run->boot_id);
     names->run.host = cua_names_intern(names, run->host);

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     CuaSink sink;
-    CuaRun run;
+    CuaRun run; /* without its parts */
     CuaEnd end; /* zeros until END */
     CuaCost costs[CUA_PROBE_KIND_COUNT];
     GArray *notes;    /* of CuaNote */

@@ -98,8 +98,7 @@ static char *remark_on(const CuaApi *api)
 static void add_line(CuaTable *table, const CuaApiLine *line, const CuaRanking *ranking, Axis axis,
                      const CuaStyle *style)
 {
-    CuaTableRow row = {
-        .indent = line->indented ? "  " : "", .name = line->name, .bold = line->bold};
+    CuaTableRow row = {.indent = line->indent, .name = line->name, .bold = line->bold};
     const CuaApi *api = line->api;
     if (!api) {
         cua_table_add(table, &row);
@@ -139,7 +138,7 @@ void cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking 
     gboolean shows_libraries = titles->with_libraries && ranking->libraries->len > 1;
     CuaColumn columns[COLUMN_COUNT] = {
         [TOTAL] = {.title = "total", .importance = CUA_COLUMN_ESSENTIAL},
-        [WALL] = {.title = ranking->wall_ns ? "wall" : NULL, .importance = 2},
+        [WALL] = {.title = ranking->flat ? NULL : "wall", .importance = 2},
         [SELF] = {.title = ranking->flat ? NULL : "self", .importance = 6},
         [CALLS] = {.title = "calls", .importance = CUA_COLUMN_ESSENTIAL},
         [P50] = {.title = "p50", .importance = 4},

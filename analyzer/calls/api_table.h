@@ -6,7 +6,7 @@
 typedef struct {
     const CuaApi *api; /* NULL for a line with no figures; without a histogram, for a sum */
     const char *name;
-    gboolean indented;
+    const char *indent; /* or NULL */
     gboolean bold;
 } CuaApiLine;
 

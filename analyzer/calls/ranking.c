@@ -10,44 +10,14 @@ static guint64 since_start(const CuaNames *names, guint64 time_ns)
     return time_ns - MIN(time_ns, names->run.start_ns);
 }
 
-/* By nearest rank. The ends are known exactly. */
-static guint64 percentile_ns(const CuaSums *sums, guint64 count, guint percent)
-{
-    guint64 rank = count - count * (100 - percent) / 100;
-    if (rank == count)
-        return sums->max_ns;
-    if (rank == 1)
-        return sums->min_ns;
-    guint64 ns = cua_histogram_ranked_ns(&sums->histogram, rank);
-    return CLAMP(ns, sums->min_ns, sums->max_ns);
-}
-
 static CuaApi describe(const CuaNames *names, const CuaApiRow *row, const CuaSums *sums)
 {
-    guint64 returned = cua_histogram_total(&sums->histogram);
-    /* A filter can take a resumed call without the piece that was left. */
-    guint64 unfinished = sums->left - MIN(sums->resumed, sums->left);
-    CuaApi api = {
-        .symbol = row->symbol,
-        .name = row->name,
-        .library = row->library,
-        .calls = returned + unfinished + sums->untimed,
-        .unfinished = unfinished,
-        .untimed = sums->untimed,
-        .total_ns = sums->total_ns,
-        .self_ns = sums->self_ns,
-        .overhead_ns = sums->overhead_ns,
-        .histogram = &sums->histogram,
-        .index = row->index,
-    };
-    if (returned) {
-        api.min_ns = sums->min_ns;
-        api.p50_ns = percentile_ns(sums, returned, 50);
-        api.p99_ns = percentile_ns(sums, returned, 99);
-        api.max_ns = sums->max_ns;
-        api.max_start_ns = since_start(names, sums->max_start_ns);
-        api.max_thread = sums->max_thread;
-    }
+    CuaApi api = cua_sums_describe(sums);
+    api.symbol = row->symbol;
+    api.name = row->name;
+    api.library = row->library;
+    api.index = row->index;
+    api.max_start_ns = since_start(names, api.max_start_ns);
     return api;
 }
 

@@ -26,11 +26,11 @@ void cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *rank
 
 void cua_render_slowest(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
 {
-    const CuaColumn columns[] = {
+    static const CuaColumn columns[] = {
         {.title = "time", .importance = CUA_COLUMN_ESSENTIAL, .ink = CUA_INK_BOLD},
-        {.title = ranking->flat ? NULL : "began at", .importance = 3},
-        {.title = ranking->flat ? NULL : "pid", .importance = 1},
-        {.title = ranking->flat ? NULL : "tid", .importance = 2},
+        {.title = "began at", .importance = 3},
+        {.title = "pid", .importance = 1},
+        {.title = "tid", .importance = 2},
     };
     g_autoptr(CuaTable) table = cua_table_new(columns, G_N_ELEMENTS(columns), "function");
     for (guint i = 0; i < cua_rows_shown(ranking->slowest->len, top); i++) {

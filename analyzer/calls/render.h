@@ -17,11 +17,13 @@ void cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ra
 /* The first `top` libraries, split by function. */
 void cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
                            guint top);
-/* What a reader of the first `top` rows must know: why there are none, where probe cost outweighs
- * a figure, what was only counted, and the unprobed functions by reason. The stream's own notes
- * are not part of it. */
+/* Says so if the cost of probes outweighs one of the first `top` totals. */
+void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* Why there are no calls, how many were only summed, and the unprobed functions by reason. */
+void cua_render_gaps(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* Both of those. */
 void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
-/* The stream's notes, and its lost events. */
+/* The stream's notes, its lost events, and whether it was cut off. */
 void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names);
 
 /* So many of the first "apis" get a histogram, which takes more memory than all the rest. */

@@ -40,7 +40,7 @@ static const char *why_empty(const CuaRanking *ranking)
            "to cua-lt";
 }
 
-static void explain_rough(Block *block, const CuaRanking *ranking, guint top)
+void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
 {
     gboolean any_rough = FALSE;
     const CuaApi *busiest = NULL;
@@ -51,7 +51,7 @@ static void explain_rough(Block *block, const CuaRanking *ranking, guint top)
             busiest = api;
     }
     if (any_rough)
-        say(block, "~ ",
+        say(&(Block){out, style, FALSE}, "~ ",
             "The cost of cua's probes outweighs these totals. It was taken off, but what remains "
             "is rough. To probe fewer calls, record with --external, or exclude busy functions "
             "with a line such as !%s in the list.",
@@ -74,12 +74,12 @@ static void name_unprobed(Block *block, const CuaUnprobedReason *reason, guint t
     say(block, "  ", "%s (%s): %s", reason->reason, cua_text_count(count).text, list->str);
 }
 
-void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
+void cua_render_gaps(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
 {
     Block block = {out, style, FALSE};
     if (!ranking->calls)
         say(&block, "", "No calls were recorded: %s.", why_empty(ranking));
-    explain_rough(&block, ranking, top);
+
     if (ranking->folded_calls)
         say(&block, "",
             "%s of the %s calls were only counted and summed; the figures include them.",
@@ -92,6 +92,12 @@ void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *r
             count == 1 ? " was" : "s were");
     for (guint i = 0; i < reasons->len; i++)
         name_unprobed(&block, &g_array_index(reasons, CuaUnprobedReason, i), top);
+}
+
+void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
+{
+    cua_render_rough(out, style, ranking, top);
+    cua_render_gaps(out, style, ranking, top);
 }
 
 void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names)
@@ -109,6 +115,8 @@ void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names
     if (unseen > MAX_NOTES)
         say(&block, "Note: ", "%s more could not be followed fully.",
             cua_text_count(unseen - MAX_NOTES).text);
+    if (names->end.truncated)
+        say(&block, "Note: ", "The trace was cut off, so its last part is missing.");
     guint64 lost = names->end.lost_events;
     if (lost)
         say(&block, "Note: ", "%s event%s lost, so counts and times may be too low.",

@@ -40,13 +40,13 @@ static void render_sections(GString *out, const CuaStyle *style, const CuaRankin
         for (guint r = 0; r < shown; r++) {
             const CuaApi *api = section->rows->pdata[r];
             gboolean below_function = section->head.symbol != NULL;
-            line = (CuaApiLine){api, below_function ? api->group : api->name, TRUE, FALSE};
+            line = (CuaApiLine){api, below_function ? api->group : api->name, "  ", FALSE};
             g_array_append_val(lines, line);
         }
         if (shown < section->rows->len) {
             section->rest =
                 g_strdup_printf("... and %s more", cua_text_count(section->rows->len - shown).text);
-            line = (CuaApiLine){.name = section->rest, .indented = TRUE};
+            line = (CuaApiLine){.name = section->rest, .indent = "  "};
             g_array_append_val(lines, line);
         }
     }

@@ -49,3 +49,40 @@ void cua_sums_put_folded(const CuaSums *sums, const CuaFolded *where, CuaSink *s
     folded->histogram = (CuaIds){(const guint32 *)pairs->data, pairs->len};
     sink->put(sink, &event);
 }
+
+/* By nearest rank. The ends are known exactly. */
+static guint64 percentile_ns(const CuaSums *sums, guint64 count, guint percent)
+{
+    guint64 rank = count - count * (100 - percent) / 100;
+    if (rank == count)
+        return sums->max_ns;
+    if (rank == 1)
+        return sums->min_ns;
+    guint64 ns = cua_histogram_ranked_ns(&sums->histogram, rank);
+    return CLAMP(ns, sums->min_ns, sums->max_ns);
+}
+
+CuaApi cua_sums_describe(const CuaSums *sums)
+{
+    guint64 returned = cua_histogram_total(&sums->histogram);
+    /* A filter can take a resumed call without the piece that was left. */
+    guint64 unfinished = sums->left - MIN(sums->resumed, sums->left);
+    CuaApi api = {
+        .calls = returned + unfinished + sums->untimed,
+        .unfinished = unfinished,
+        .untimed = sums->untimed,
+        .total_ns = sums->total_ns,
+        .self_ns = sums->self_ns,
+        .overhead_ns = sums->overhead_ns,
+        .histogram = &sums->histogram,
+    };
+    if (returned) {
+        api.min_ns = sums->min_ns;
+        api.p50_ns = percentile_ns(sums, returned, 50);
+        api.p99_ns = percentile_ns(sums, returned, 99);
+        api.max_ns = sums->max_ns;
+        api.max_start_ns = sums->max_start_ns;
+        api.max_thread = sums->max_thread;
+    }
+    return api;
+}

@@ -2,6 +2,7 @@
 #pragma once
 #include "analyzer/calls/histogram.h"
 #include "analyzer/calls/replay.h"
+#include "analyzer/calls/stats.h"
 
 /* An ordinary call touches only the first 64 bytes. */
 typedef struct {
@@ -51,3 +52,6 @@ G_ALWAYS_INLINE static inline void cua_sums_add(CuaSums *sums, const CuaCall *ca
 void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recursive);
 /* Sends the sums as a FOLDED record, which takes its thread, site and span from `where`. */
 void cua_sums_put_folded(const CuaSums *sums, const CuaFolded *where, CuaSink *sink);
+
+/* The figures alone, with `max_start_ns` on the stream's clock. Borrows the histogram. */
+CuaApi cua_sums_describe(const CuaSums *sums);
