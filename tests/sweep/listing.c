@@ -7,7 +7,7 @@
 
 /* Capstone 4 refuses some AVX-512 instructions and gets the size of others wrong. After either, it
  * takes a while to fall into step again. */
-enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 64 };
+enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 32 };
 
 static gboolean is_branch_name(const char *mnemonic)
 {
@@ -65,7 +65,7 @@ static gboolean has_frame(Dwarf_CFI *frames, guint64 address)
     return found;
 }
 
-/* A linear decode that starts afresh at each symbol. */
+/* A linear decode that starts afresh at both ends of each symbol. */
 static void list_range(Listing *listing, Dwarf_CFI *frames, guint64 start, guint64 end)
 {
     gsize size, symbol_count, next = 0;
@@ -78,6 +78,9 @@ static void list_range(Listing *listing, Dwarf_CFI *frames, guint64 start, guint
         while (next < symbol_count && symbols[next].address <= address)
             next++;
         guint64 limit = next < symbol_count ? MIN(end, symbols[next].address) : end;
+        guint64 symbol_end = next ? symbols[next - 1].address + symbols[next - 1].size : 0;
+        if (address < symbol_end)
+            limit = MIN(limit, symbol_end);
         Line line;
         if (!listing_decode(listing, bytes + (address - start), limit - address, address, &line))
             line = (Line){.end = address + 1};

@@ -23,10 +23,11 @@ typedef struct {
     CuaCode *code;
     CuaWalk *walk;
     CuaRange function;
-    guint64 first;           /* the first instruction after any endbr64 */
-    Stack body;              /* the best guess for a block that no branch has led to yet */
-    GArray *ahead;           /* of Arrival: targets not yet reached, the nearest last */
-    GArray *cold;            /* of Arrival */
+    guint64 first; /* the first instruction after any endbr64 */
+    Stack body;    /* the best guess for a block that no branch has led to yet */
+    GArray *ahead; /* of Arrival: targets not yet reached, the nearest last */
+    GArray *cold;  /* of Arrival */
+    gboolean is_anonymous;
     gboolean has_left_frame; /* an epilogue has run since the last branch */
     gboolean is_cold;        /* the walk has left the main part */
     gboolean has_ended;      /* some path has come to a proper end */
@@ -218,7 +219,9 @@ static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean i
         walker->has_ended |= cua_instruction_is_call(&instruction);
         if (cua_instruction_ends_flow(&instruction)) {
             /* A PLT entry: its neighbours share its unwind information, but nothing else. */
-            is_whole &= address != walker->first || instruction.form.base != CUA_BASE_PC;
+            if (walker->is_anonymous && address == walker->first &&
+                instruction.form.base == CUA_BASE_PC)
+                is_whole = FALSE;
             walker->has_ended = TRUE;
             is_reached = FALSE;
             stack = walker->body;
@@ -260,6 +263,7 @@ void cua_walk_function(CuaCode *code, guint64 start, guint64 size, CuaWalk *walk
         .walk = walk,
         .function = {start, size ? start + MIN(size, room) : unit.range.end},
         .first = first.form.op == CUA_OP_MARKER ? first.end : start,
+        .is_anonymous = !size && !unit.symbol,
         .ahead = g_array_new(FALSE, FALSE, sizeof(Arrival)),
     };
     walk->end = walk_part(&walker, (Arrival){start, {0, UNKNOWN}}, walker.function, has_bounds);
