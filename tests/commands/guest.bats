@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# The guest under signals, unwinders, sandboxes and many threads.
+
+load common
+load core
+
+setup() {
+    common_setup
+}
+
+needs_user_namespaces() {
+    unshare -U true || skip "user namespaces are not allowed"
+}
+
+@test "no call is lost when many threads outrun the tracer" {
+    build_core steps
+    record ./steps 200000 40
+    counted api_step 8000000
+    record ./steps 20 2000
+    counted api_step 40000
+}
+
+@test "handlers that fill the ring or jump out of a probe leave the counts right" {
+    build_core interrupted
+    for keep in "" --args; do
+        read -r least most < <(record $keep ./interrupted)
+        wait $!
+        report_holds ".lost_events == 0 and (.apis[0].calls | . >= $least and . <= $most)"
+    done
+}
+
+@test "a coroutine that changes threads inside every call finishes each" {
+    build_core handover
+    for mode in auto breakpoint; do
+        record --probe "$mode" ./handover
+        counted api_apply 1999
+    done
+}
+
+@test "exceptions end calls with every unwinder" {
+    llvm=$(echo /usr/lib/*/libunwind.so.1 /usr/lib/llvm-*/lib/libunwind.so.1 | tr ' ' '\n' | grep -v '\*' | head -1)
+    [ -n "$llvm" ]
+    for runtime in -lstdc++ "-static-libgcc -l:libstdc++.a" "-Wl,--no-as-needed $llvm -lstdc++" \
+        "-Wl,--no-as-needed -l:libunwind.so.8 -lstdc++"; do
+        # shellcheck disable=SC2086
+        build_core thrower $runtime
+        [ "$(record ./thrower)" = "caught 100" ]
+        counted api_apply 150
+    done
+}
+
+@test "gdb sees through a thunk" {
+    build_core steps
+    record ./steps 1 1 gate 3>&- &
+    wait_until test -s gate.reached
+    run gdb -batch -p "$(cat gate.reached)" -ex backtrace
+    touch gate
+    wait $!
+    [[ $output != *"Operation not permitted"* ]] || skip "ptrace is restricted"
+    [[ $output == *api_apply*work*main* ]]
+}
+
+@test "calls are counted in strict seccomp mode, behind an unseen filter and without the counter" {
+    build_core sandbox
+    for how in strict filter no-counter; do
+        [ "$(record ./sandbox "$how")" = "all right" ]
+        counted api_step 201000
+    done
+}
+
+@test "the child of a raw clone is a process of its own" {
+    build_core sandbox
+    [ "$(record ./sandbox raw-clone)" = "all right" ]
+    counted api_step 201000
+    report_holds '.processes | length == 2'
+}
+
+@test "calls are counted in new pid and IPC namespaces, also after exec" {
+    needs_user_namespaces
+    build_core steps
+    build_core sandbox
+    for how in pids ipc; do
+        record ./sandbox "$how" /bin/sh -c './steps 10 3; ./steps 5' 2>err
+        counted api_step 201035
+        run ! grep ld.so err
+    done
+}
+
+@test "a program in a root without the guest is followed by breakpoints" {
+    needs_user_namespaces
+    build_core sandbox
+    cc -O2 -static -pthread -o alone "$WORKLOADS/core/steps.c" "$WORKLOADS/core/api.c"
+    [ "$(record ./sandbox chroot /alone 7)" = "all right" ]
+    report_holds '[.apis[].calls] | add == 201007'
+}
+
+@test "after dropping root, the program and what it execs are unharmed and counted" {
+    [ "$(id -u)" = 0 ] || skip "needs root"
+    build_core sandbox
+    printf 'api_step\nsetlocale\n' >list
+    [ "$(record ./sandbox nobody /bin/sh -c '/bin/echo fine 2>&1')" = fine ]
+    counted api_step 201000
+    report_holds 'any(.apis[]; .symbol == "setlocale")'
+}
+
+@test "a setuid child keeps its privileges, and is named" {
+    [ -u /usr/bin/passwd ] || skip "passwd is not setuid"
+    echo getpid >list
+    # shellcheck disable=SC2016
+    run -0 as_ordinary_user sh -c 'cua-lt -c -E list sh -c "passwd -S" 2>err >out
+        [ "$(passwd -S)" = "$(cat out)" ] && cat err'
+    [[ $output == *"passwd runs with other privileges"* ]]
+}
+
+@test "without the counter as clock source, the kernel's clock serves" {
+    needs_user_namespaces
+    build_core steps
+    echo kvm-clock >source
+    (sleep 0.2 && touch gate) 3>&- &
+    unshare -rm sh -c 'mount --bind source /sys/devices/system/clocksource/clocksource0/current_clocksource &&
+        exec cua-lt -c -E list --save trace ./steps 1000 1 gate'
+    counted api_step 2000
+    report_holds '.wall_ns as $wall | .apis[] | select(.symbol == "api_apply") | .total_ns | . > 0 and . < $wall'
+}
+
+@test "cua runs inside cua" {
+    build_core steps
+    cua run -q -o outer cua-lt -c -E list --save trace ./steps 9
+    counted api_step 9
+}
