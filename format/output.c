@@ -17,6 +17,25 @@ struct CuaOutput {
     char *temporary; /* NULL once published, and for a file that is written in place */
 };
 
+static gboolean cleans_up;
+static char unfinished[PATH_MAX];
+
+static void remove_unfinished(int number)
+{
+    unlink(unfinished);
+    raise(number);
+}
+
+void cua_output_clean_up_on_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = remove_unfinished, .sa_flags = SA_RESETHAND}, before;
+    for (guint i = 0; i < G_N_ELEMENTS(numbers); i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &action, NULL);
+    cleans_up = TRUE;
+}
+
 static void set_error(const CuaOutput *output, int number, GError **error)
 {
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(number), "cannot write %s: %s",
@@ -50,8 +69,11 @@ static int open_file(CuaOutput *output, const char *path)
     g_autofree char *folder = g_path_get_dirname(output->path);
     g_autofree char *temporary = g_build_filename(folder, ".cua-XXXXXX", NULL);
     int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        output->temporary = g_steal_pointer(&temporary);
+    if (fd < 0)
+        return -1;
+    if (cleans_up)
+        g_strlcpy(unfinished, temporary, sizeof unfinished);
+    output->temporary = g_steal_pointer(&temporary);
     return fd;
 }
 

@@ -9,6 +9,10 @@
 
 typedef struct CuaOutput CuaOutput;
 
+/* From now on SIGINT, SIGTERM and SIGHUP remove the latest temporary file before they end the
+ * process. For commands that have one thread, and no other use for these signals. */
+void cua_output_clean_up_on_signals(void);
+
 /* "-" is stdout. An earlier file under `path` is left alone. */
 CuaOutput *cua_output_open(const char *path, GError **error);
 /* Gives the file its final name now, and keeps an earlier one as PATH.old. */

@@ -1,5 +1,7 @@
 #include "format/schema.h"
 
+#include <string.h>
+
 #define X(id, name) name,
 static const char *const categories[] = {CUA_CATEGORIES(X) NULL};
 #undef X
@@ -222,6 +224,15 @@ guint32 cua_steps_batch_length(const CuaStep *steps, guint32 count, guint32 limi
             break;
     }
     return length;
+}
+
+void cua_event_init(CuaEvent *event, CuaEventKind kind)
+{
+    memset(event, 0, sizeof *event);
+    event->kind = kind;
+    CUA_FOR_FIELDS (field, kind)
+        if (field->type == CUA_FIELD_TEXT)
+            CUA_FIELD(const char *, event, field) = "";
 }
 
 static const char *const *copy_texts(const CuaStrings *texts)

@@ -86,6 +86,9 @@ const CuaField *cua_schema_id_field(CuaEventKind kind);
  * and STACK steps. */
 guint32 cua_steps_batch_length(const CuaStep *steps, guint32 count, guint32 limit);
 
+/* A record of zeros and empty texts. */
+void cua_event_init(CuaEvent *event, CuaEventKind kind);
+
 /* A copy that owns everything it points to. */
 CuaEvent *cua_event_copy(const CuaEvent *event);
 void cua_event_free(CuaEvent *copy);

@@ -51,6 +51,10 @@ typedef struct {
 gboolean cua_trace_read(const char *const *paths, CuaSink *sink, CuaTraceInfo *info,
                         GError **error);
 
+/* Writes what cua_trace_read() gives to `path` as a conversion; with `json`, whatever its name. */
+gboolean cua_trace_convert(const char *const *paths, const char *path, gboolean json,
+                           CuaTraceInfo *info, GError **error);
+
 /* Told how far a read has come; `total_bytes` is 0 for a pipe. A call with both 0 ends a read. */
 typedef void (*CuaTraceProgress)(guint64 done_bytes, guint64 total_bytes);
 /* Holds for every later read by the calling thread, however deep in an analyzer. */

@@ -63,7 +63,7 @@ static void flush(CuaSink *sink)
         write_pending(writer);
 }
 
-CuaTraceWriter *cua_trace_writer_open(const char *path, CuaTraceMode mode, GError **error)
+static CuaTraceWriter *open_as(const char *path, CuaTraceMode mode, gboolean json, GError **error)
 {
     CuaOutput *output = cua_output_open(path, error);
     if (!output)
@@ -72,8 +72,26 @@ CuaTraceWriter *cua_trace_writer_open(const char *path, CuaTraceMode mode, GErro
     writer->sink = (CuaSink){put, flush};
     writer->mode = mode;
     writer->output = output;
-    writer->encoder = cua_binary_encoder_new(output);
+    writer->encoder = json ? cua_json_encoder_new(output) : cua_binary_encoder_new(output);
     return writer;
+}
+
+CuaTraceWriter *cua_trace_writer_open(const char *path, CuaTraceMode mode, GError **error)
+{
+    return open_as(path, mode, g_str_has_suffix(path, ".json"), error);
+}
+
+gboolean cua_trace_convert(const char *const *paths, const char *path, gboolean json,
+                           CuaTraceInfo *info, GError **error)
+{
+    json = json || g_str_has_suffix(path, ".json");
+    CuaTraceWriter *writer = open_as(path, CUA_TRACE_CONVERT, json, error);
+    if (!writer)
+        return FALSE;
+    if (cua_trace_read(paths, &writer->sink, info, error))
+        return cua_trace_writer_close(writer, error);
+    cua_trace_writer_discard(writer);
+    return FALSE;
 }
 
 CuaSink *cua_trace_writer_sink(CuaTraceWriter *writer)

@@ -118,13 +118,9 @@ static void decode_field(CuaCursor *from, CuaEvent *event, const CuaField *field
 
 gboolean cua_fields_decode(CuaEventKind kind, CuaCursor *from, CuaEvent *event, GPtrArray *arrays)
 {
-    memset(event, 0, sizeof *event);
-    event->kind = kind;
-    CUA_FOR_FIELDS (field, kind) {
+    cua_event_init(event, kind);
+    CUA_FOR_FIELDS (field, kind)
         if (cua_cursor_left(from) > 0)
             decode_field(from, event, field, arrays);
-        else if (field->type == CUA_FIELD_TEXT)
-            CUA_FIELD(const char *, event, field) = "";
-    }
     return !from->failed;
 }
