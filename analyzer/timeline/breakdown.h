@@ -4,6 +4,11 @@
 
 #include "format/category.h"
 
+#define CUA_MS ((guint64)1000000)
+
+/* -1, 0 or 1, for sorting by unsigned figures. */
+#define CUA_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 typedef struct {
     guint64 ns[CUA_CATEGORY_COUNT];
 } CuaBreakdown;

@@ -14,13 +14,17 @@ typedef struct {
     CuaPhaseKind phase;
     const char *target;  /* a path, peer, host, lock or library; else the command */
     const char *site;    /* "client.c:88", or where the process was started from */
-    const char *call;    /* "flock"; "" for running and for waits below the threshold */
-    const char *library; /* that was being loaded */
-    gboolean on_command; /* the target is the command, for want of another */
+    const char *command; /* with its arguments if they were always the same, else the program */
+    const CuaProcess *origin; /* whose `site` says where the command was started from */
+    guint32 function;         /* the innermost probed function around it, or 0 */
+    const char *call;         /* "flock"; "" for running and for waits below the threshold */
+    const char *library;      /* that was being loaded */
+    gboolean on_command;      /* the target is the command, for want of another */
     gboolean sampled;
     gboolean critical; /* on the critical path */
     gboolean idle;     /* a thread's wait for work, as far as one can tell */
     guint64 total_ns;
+    guint64 queued_ns; /* the part of a load in which the thread waited for a core */
     guint64 max_ns;
     guint64 count;     /* of waits; of processes for cpu, runqueue, load and other */
     guint64 timeouts;  /* waits among them that timed out */
@@ -39,6 +43,7 @@ typedef struct {
     const char *site;
     gboolean site_guessed;
     guint64 runs;
+    const CuaProcess *first;
     guint64 total_ns;       /* their lifetimes */
     CuaBreakdown breakdown; /* of their main threads; sums to total_ns */
     CuaBreakdown critical;  /* what they add to the critical path */
@@ -54,6 +59,7 @@ typedef struct {
     GArray *path;                         /* CuaStretch */
     CuaBreakdown breakdown;               /* along the path; sums to to_ns - from_ns */
     CuaBreakdown phases[CUA_PHASE_COUNT]; /* the same, by the phase of the process on the path */
+    guint64 queued_ns[CUA_PHASE_COUNT];   /* waiting for a core, also while loading */
     GPtrArray *hotspots;   /* CuaHotspot on the path, largest first; with `categories`, all */
     GPtrArray *background; /* CuaHotspot off the path, largest first and idle ones last */
     GPtrArray *commands;   /* CuaCommandRow, the largest share of the path first */

@@ -8,6 +8,8 @@
  * none. Strings are never NULL, equal strings are one pointer, and all live as long as the
  * timeline does. */
 #pragma once
+#include <stdbool.h>
+
 #include "analyzer/names.h"
 #include "analyzer/timeline/breakdown.h"
 #include "format/event.h"
@@ -18,8 +20,8 @@ typedef struct CuaThread CuaThread;
 /* What a span held, as shares that sum to 1, and how many short waits each of its nanoseconds
  * held. Records do not say where in a slice its short waits lay, so they are spread evenly. */
 typedef struct {
-    float shares[CUA_CATEGORY_COUNT];
-    float waits_per_ns[CUA_CATEGORY_COUNT];
+    double shares[CUA_CATEGORY_COUNT];
+    double waits_per_ns[CUA_CATEGORY_COUNT];
     gboolean sampled;
 } CuaMix;
 
@@ -32,10 +34,14 @@ typedef struct {
     guint32 module;      /* the library that was being loaded, or 0 */
     guint8 category;     /* of the wait, or else the largest in the mix */
     guint8 phase;
+    bool loading;   /* in the load phase or in dlopen, where running counts as CUA_LOAD */
+    bool estimated; /* `module` is charged a share of mapping and relocation */
+    float queued;   /* the share of a CUA_LOAD span in which the thread waited for a core */
 } CuaSpan;
 
 struct CuaThread {
     guint32 id;
+    guint index; /* in the timeline's `threads` */
     guint32 tid;
     CuaProcess *process;
     const char *name;
@@ -47,6 +53,7 @@ struct CuaThread {
     GArray *loads;  /* CuaLoad, by time */
     CuaSpan *spans; /* from start_ns to end_ns */
     guint span_count;
+    CuaMix *mixes; /* what the spans point to */
 };
 
 /* What a process ran from `start_ns` on. */
@@ -58,10 +65,12 @@ typedef struct {
     const char *command; /* "sleep 1": argv as one line */
     CuaStrings argv;
     CuaStrings environment;
+    gboolean inherited; /* from the parent, at the fork */
 } CuaProgram;
 
 struct CuaProcess {
     guint32 id;
+    guint index; /* in the timeline's `processes` */
     guint32 pid;
     CuaProcess *parent;       /* NULL for a root */
     CuaThread *parent_thread; /* NULL if unknown */
@@ -71,6 +80,7 @@ struct CuaProcess {
     GArray *phases;           /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
     const char *site;         /* where it was started from: "convert.sh:7" */
     gboolean site_guessed;
+    const CuaProcess *origin; /* itself, or the nearest ancestor whose site is a source line */
     guint64 start_ns;
     guint64 end_ns;
     gboolean ended;
@@ -83,7 +93,7 @@ typedef struct {
     GPtrArray *processes; /* CuaProcess, in the order of their records: parents first */
     GPtrArray *threads;   /* CuaThread, likewise */
     GPtrArray *roots;     /* CuaProcess without a parent */
-    GArray *notes;        /* CuaNote */
+    GArray *path;         /* CuaStretch: the critical path of the whole recording */
     CuaNames *names; /* the timeline feeds these itself, so tee it in ahead of their other users */
 } CuaTimeline;
 
@@ -103,6 +113,14 @@ CuaThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
 /* What the process ran at an instant, and what it ran last. Never NULL. */
 const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns);
 const CuaProgram *cua_process_program(const CuaProcess *process);
+
+/* Whether a site ends in a line number, as opposed to naming a function or an address. */
+gboolean cua_site_has_line(const char *site);
+
+static inline guint64 cua_wait_end_ns(const CuaWait *wait)
+{
+    return wait->start_ns + wait->duration_ns;
+}
 
 /* The index of the first span that ends after `time_ns`, or span_count. */
 guint cua_thread_find_span(const CuaThread *thread, guint64 time_ns);

@@ -1,0 +1,309 @@
+#include "analyzer/report/verdict.h"
+
+#include "analyzer/report/words.h"
+#include "analyzer/text.h"
+
+enum { MAX_FUNCTION_COLUMNS = 80 };
+
+/* Time of one category, and the hot spots that explain the most of it, summed as one. */
+typedef struct {
+    CuaCategory category;
+    guint64 total_ns;
+    CuaHotspot cause;    /* without a thread if there is none */
+    guint other_targets; /* how many more targets `cause` stands for */
+} Charge;
+
+/* A thread that waits for a core would run, so both count as CPU time. */
+static CuaCategory family(CuaCategory category)
+{
+    return category == CUA_RUNQUEUE ? CUA_CPU : category;
+}
+
+static gboolean same_place(const CuaHotspot *a, const CuaHotspot *b)
+{
+    return family(a->category) == family(b->category) && a->critical == b->critical &&
+           a->command == b->command && g_str_equal(a->site, b->site) && a->function == b->function;
+}
+
+static void absorb(CuaHotspot *sum, const CuaHotspot *part)
+{
+    sum->total_ns += part->total_ns;
+    sum->timeouts += part->timeouts;
+    sum->processes = MAX(sum->processes, part->processes);
+    sum->count = sum->category > CUA_LOAD ? sum->count + part->count : sum->processes;
+}
+
+/* Hot spots are split by phase and by target. The cause is not split by phase, nor by target where
+ * one place waits on many, as a loop over files does. */
+static void find_cause(Charge *charge, const GPtrArray *hotspots, gboolean critical)
+{
+    CuaHotspot all_targets = {0};
+    guint other_targets = 0;
+    for (guint i = 0; i < hotspots->len; i++) {
+        const CuaHotspot *hotspot = hotspots->pdata[i];
+        if (family(hotspot->category) != family(charge->category) || hotspot->critical != critical)
+            continue;
+        if (!charge->cause.thread) {
+            charge->cause = all_targets = *hotspot;
+        } else if (same_place(hotspot, &charge->cause)) {
+            absorb(&all_targets, hotspot);
+            if (hotspot->target == charge->cause.target)
+                absorb(&charge->cause, hotspot);
+            else
+                other_targets++;
+        }
+    }
+    if (charge->cause.total_ns < all_targets.total_ns / 3) {
+        charge->cause = all_targets;
+        charge->other_targets = other_targets;
+    }
+}
+
+/* The largest category on the path that the user asked about, apart from those in `skipped`. */
+static Charge largest_charge(const CuaFindings *findings, guint32 skipped)
+{
+    CuaBreakdown families = {0};
+    for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
+        if ((!findings->categories || findings->categories & 1U << i) &&
+            !(skipped & 1U << family(i)))
+            families.ns[family(i)] += findings->breakdown.ns[i];
+    Charge charge = {.category = cua_breakdown_largest(&families)};
+    charge.total_ns = families.ns[charge.category];
+    if (charge.category == CUA_CPU && findings->categories &&
+        !(findings->categories & 1U << CUA_CPU))
+        charge.category = CUA_RUNQUEUE;
+    find_cause(&charge, findings->hotspots, TRUE);
+    return charge;
+}
+
+static guint64 api_time_ns(const CuaApi *api, CuaCategory category)
+{
+    if (family(category) != CUA_CPU)
+        return api->waits[category];
+    guint64 waits_ns = 0;
+    for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
+        waits_ns += family(i) == CUA_CPU ? 0 : api->waits[i];
+    return api->total_ns - MIN(api->total_ns, waits_ns);
+}
+
+/* The innermost probed function that holds half of a charge, or else the one with the most. */
+static const CuaApi *find_function(const CuaRanking *ranking, const Charge *charge)
+{
+    const CuaApi *innermost = NULL, *largest = NULL;
+    guint64 largest_ns = charge->total_ns / 5;
+    for (guint i = 0; ranking && i < ranking->apis->len; i++) {
+        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
+        guint64 time_ns = api_time_ns(api, charge->category);
+        if (time_ns > charge->total_ns / 2 && (!innermost || api->total_ns < innermost->total_ns))
+            innermost = api;
+        if (time_ns > largest_ns) {
+            largest = api;
+            largest_ns = time_ns;
+        }
+    }
+    return innermost ? innermost : largest;
+}
+
+static void append_function(GString *out, const CuaApi *api)
+{
+    g_autofree char *name = cua_text_fit_name(api->name, MAX_FUNCTION_COLUMNS);
+    g_string_append(out, name);
+}
+
+static void append_cause(GString *out, const CuaFindings *findings, const Charge *charge)
+{
+    if (!charge->cause.thread)
+        return;
+    if (charge->cause.total_ns < charge->total_ns / 10 * 9)
+        g_string_append_printf(out, "; the largest part (%s) is ",
+                               cua_text_duration(charge->cause.total_ns).text);
+    else
+        g_string_append(out, ": ");
+    CuaHotspot cause = charge->cause;
+    g_autofree char *targets = NULL;
+    if (charge->other_targets)
+        cause.target = targets = g_strdup_printf("%s and %s more", cause.target,
+                                                 cua_text_count(charge->other_targets).text);
+    cua_words_hotspot(out, findings->timeline, &cause);
+}
+
+static void append_charge(GString *out, const CuaFindings *findings, const CuaRanking *ranking,
+                          const Charge *charge)
+{
+    g_string_append_printf(
+        out, "(%s) went to %s",
+        cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text,
+        cua_category_activity(charge->category));
+    append_cause(out, findings, charge);
+    const CuaApi *api = charge->cause.function ? NULL : find_function(ranking, charge);
+    if (api) {
+        guint64 time_ns = MIN(api_time_ns(api, charge->category), charge->total_ns);
+        g_string_append_printf(out, ", with %s inside ", cua_text_duration(time_ns).text);
+        append_function(out, api);
+    }
+    g_string_append_c(out, '.');
+}
+
+/* Of the other threads of a process, the one that did the most during a wait. Work counts for more
+ * than sleep, which is also what timer threads do. */
+static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *busiest)
+{
+    const CuaThread *best = NULL;
+    guint64 best_ns = (wait->end_ns - wait->start_ns) / 20;
+    const GPtrArray *threads = wait->thread->process->threads;
+    for (guint i = 0; i < threads->len; i++) {
+        CuaBreakdown sum = {0};
+        if (threads->pdata[i] != wait->thread)
+            cua_thread_measure(threads->pdata[i], wait->start_ns, wait->end_ns, &sum);
+        sum.ns[CUA_CPU] += sum.ns[CUA_RUNQUEUE];
+        sum.ns[CUA_LOCK] = sum.ns[CUA_OTHER] = sum.ns[CUA_RUNQUEUE] = 0;
+        guint64 weight_ns = cua_breakdown_total(&sum) - sum.ns[CUA_SLEEP] / 2;
+        if (weight_ns > best_ns) {
+            best = threads->pdata[i];
+            best_ns = weight_ns;
+            *busiest = sum;
+        }
+    }
+    return best;
+}
+
+static gboolean append_sibling(GString *out, const CuaFindings *findings, const CuaHotspot *wait)
+{
+    if (wait->category != CUA_LOCK || !wait->thread || wait->target[0] == '/')
+        return FALSE;
+    CuaBreakdown sum = {0};
+    const CuaThread *sibling = busiest_sibling(wait, &sum);
+    if (!sibling)
+        return FALSE;
+    CuaCategory category = cua_breakdown_largest(&sum);
+    g_string_append(out, " Meanwhile the busiest other thread, ");
+    cua_words_thread(out, sibling);
+    g_string_append_printf(out, ", was %s%s", category == CUA_DNS ? "waiting for " : "",
+                           cua_category_activity(category));
+    for (guint i = 0; category != CUA_CPU && i < findings->background->len; i++) {
+        const CuaHotspot *hotspot = findings->background->pdata[i];
+        if (hotspot->thread == sibling && hotspot->category == category) {
+            g_string_append(out, ": ");
+            cua_words_hotspot(out, findings->timeline, hotspot);
+            break;
+        }
+    }
+    g_string_append_c(out, '.');
+    return TRUE;
+}
+
+static void append_off_path(GString *out, const CuaFindings *findings, const CuaHotspot *hotspot)
+{
+    g_string_append_printf(
+        out, " Off the critical path, %s went to %s: ", cua_text_duration(hotspot->total_ns).text,
+        cua_category_activity(hotspot->category));
+    cua_words_hotspot(out, findings->timeline, hotspot);
+    g_string_append_c(out, '.');
+}
+
+/* The main thread of a service often only waits for work, which other threads do. */
+static const CuaHotspot *notable_off_path(const CuaFindings *findings)
+{
+    const GPtrArray *list = findings->categories ? findings->hotspots : findings->background;
+    const CuaHotspot *first = list->len ? list->pdata[0] : NULL;
+    if (!first || first->critical)
+        return NULL;
+    if (findings->categories)
+        return first;
+    gboolean notable = findings->timeline->run.flags & CUA_RUN_ATTACHED && !first->idle &&
+                       first->total_ns > (findings->to_ns - findings->from_ns) / 20;
+    return notable ? first : NULL;
+}
+
+static void append_second(GString *out, const CuaFindings *findings, const CuaRanking *ranking,
+                          const Charge *first)
+{
+    const CuaHotspot *off_path = notable_off_path(findings);
+    if (off_path) {
+        append_off_path(out, findings, off_path);
+        return;
+    }
+    if (append_sibling(out, findings, &first->cause))
+        return;
+    Charge second = largest_charge(findings, 1U << family(first->category));
+    guint64 queued_ns = findings->breakdown.ns[CUA_RUNQUEUE];
+    if (second.total_ns > (findings->to_ns - findings->from_ns) / 5) {
+        g_string_append_printf(out, " Another %s ", cua_text_duration(second.total_ns).text);
+        append_charge(out, findings, ranking, &second);
+    } else if (first->category == CUA_CPU && queued_ns > first->total_ns / 5 &&
+               queued_ns <= first->total_ns) {
+        g_string_append_printf(out, " For %s of that it was ready, but no core was free.",
+                               cua_text_duration(queued_ns).text);
+    }
+}
+
+static void judge_waits(GString *out, const CuaFindings *findings, const CuaRanking *ranking)
+{
+    CuaFigure wall = cua_text_duration(findings->to_ns - findings->from_ns);
+    Charge charge = largest_charge(findings, 0);
+    if (charge.total_ns) {
+        g_string_append_printf(out, "%s of %s ", cua_text_duration(charge.total_ns).text,
+                               wall.text);
+        append_charge(out, findings, ranking, &charge);
+    } else if (findings->categories) {
+        g_string_append_printf(out, "None of the %s went to ", wall.text);
+        const char *joint = "";
+        for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++) {
+            if (findings->categories & 1U << i) {
+                g_string_append_printf(out, "%s%s", joint, cua_category_activity(i));
+                joint = " or ";
+            }
+        }
+        g_string_append_c(out, '.');
+    } else {
+        g_string_append(out, "The recording holds no time.");
+    }
+    append_second(out, findings, ranking, &charge);
+}
+
+/* Without waits, nothing says whether a function ran or was blocked. */
+static void judge_calls(GString *out, const CuaFindings *findings, const CuaRanking *ranking)
+{
+    guint64 wall_ns = findings->to_ns - findings->from_ns;
+    const CuaApi *total = NULL, *self = NULL;
+    for (guint i = 0; ranking && i < ranking->apis->len; i++) {
+        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
+        if (!total || api->total_ns > total->total_ns)
+            total = api;
+        if (!self || api->self_ns > self->self_ns)
+            self = api;
+    }
+    if (!total) {
+        g_string_append_printf(out, "%s passed%s. To see what the program waited for, use cua run.",
+                               cua_text_duration(wall_ns).text,
+                               ranking ? " without a call of a probed function" : "");
+        return;
+    }
+    if (total->total_ns <= wall_ns)
+        g_string_append_printf(out, "%s of %s (%s)", cua_text_duration(total->total_ns).text,
+                               cua_text_duration(wall_ns).text,
+                               cua_text_percent(total->total_ns, wall_ns).text);
+    else
+        g_string_append_printf(out, "In a run of %s, %s of all threads' time",
+                               cua_text_duration(wall_ns).text,
+                               cua_text_duration(total->total_ns).text);
+    g_string_append_printf(out, " went to %s call%s of ", cua_text_count(total->calls).text,
+                           cua_text_plural(total->calls));
+    append_function(out, total);
+    g_string_append_printf(out, "%s%s.", *total->library ? " in " : "", total->library);
+    if (self != total) {
+        g_string_append(out, " Without the probed functions that each one calls, ");
+        append_function(out, self);
+        g_string_append_printf(out, " took the most: %s.", cua_text_duration(self->self_ns).text);
+    }
+}
+
+char *cua_verdict(const CuaFindings *findings, const CuaRanking *ranking)
+{
+    GString *out = g_string_new(NULL);
+    if (findings->timeline->run.flags & CUA_RUN_WAITS)
+        judge_waits(out, findings, ranking);
+    else
+        judge_calls(out, findings, ranking);
+    return g_string_free(out, FALSE);
+}

@@ -1,0 +1,7 @@
+/* The verdict: one or two sentences that say how much time went to what, and where. */
+#pragma once
+#include "analyzer/calls/stats.h"
+#include "analyzer/timeline/findings.h"
+
+/* `ranking` may be NULL. A string to g_free(), which is not yet safe for a terminal. */
+char *cua_verdict(const CuaFindings *findings, const CuaRanking *ranking);

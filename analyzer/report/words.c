@@ -1,0 +1,138 @@
+#include "analyzer/report/words.h"
+
+#include <string.h>
+
+#include "analyzer/text.h"
+
+enum { MAX_COMMAND_COLUMNS = 60, MAX_FUNCTION_COLUMNS = 80 };
+
+const char *cua_phase_name(CuaPhaseKind phase)
+{
+    static const char *const names[CUA_PHASE_COUNT] = {"load", "init", "main", "exit"};
+    return names[phase];
+}
+
+const char *cua_category_activity(CuaCategory category)
+{
+    static const char *const activities[CUA_CATEGORY_COUNT] = {
+        [CUA_CPU] = "running on the CPU",
+        [CUA_RUNQUEUE] = "waiting for a free CPU core",
+        [CUA_LOAD] = "loading libraries",
+        [CUA_SLEEP] = "sleeping",
+        [CUA_FILE] = "waiting for file I/O",
+        [CUA_PIPE] = "waiting on a pipe",
+        [CUA_SOCKET] = "waiting on a socket",
+        [CUA_DNS] = "DNS",
+        [CUA_LOCK] = "waiting for a lock",
+        [CUA_CHILD] = "waiting for child processes",
+        [CUA_TERMINAL] = "waiting for the terminal",
+        [CUA_OTHER] = "something that cua could not see",
+    };
+    return activities[category];
+}
+
+void cua_words_thread(GString *out, const CuaThread *thread)
+{
+    const CuaThread *main = thread->process->threads->pdata[0];
+    if (*thread->name && thread->name != main->name)
+        g_string_append_printf(out, "thread \"%s\"", thread->name);
+    else
+        g_string_append_printf(out, "thread %u", thread->tid);
+}
+
+static gboolean is_wait(CuaCategory category)
+{
+    return category > CUA_LOAD && category != CUA_OTHER;
+}
+
+/* As with sleep(1): the command's name says all that there is to say. */
+static gboolean is_whole_command(const CuaHotspot *hotspot)
+{
+    if (!is_wait(hotspot->category))
+        return hotspot->on_command;
+    return hotspot->on_command && hotspot->category == CUA_SLEEP &&
+           hotspot->count <= hotspot->processes && g_str_has_prefix(hotspot->command, "sleep");
+}
+
+static void append_waits(GString *out, const CuaHotspot *hotspot)
+{
+    gboolean has_target = !hotspot->on_command && hotspot->target != hotspot->library;
+    const char *noun = hotspot->category == CUA_SLEEP ? "sleep" : "wait";
+    if (hotspot->category == CUA_DNS && has_target) {
+        g_string_append_printf(out, "looking up %s", hotspot->target);
+        if (hotspot->count > 1)
+            g_string_append_printf(out, " %s times", cua_text_count(hotspot->count).text);
+        return;
+    }
+    if (hotspot->count > 1)
+        g_string_append_printf(out, "%s %ss of about %s", cua_text_count(hotspot->count).text, noun,
+                               cua_text_duration(hotspot->total_ns / hotspot->count).text);
+    else if (*hotspot->call)
+        g_string_append(out, hotspot->call);
+    else
+        g_string_append_printf(out, "short %ss", noun);
+    if (has_target)
+        g_string_append_printf(out, " %s %s", hotspot->category == CUA_CHILD ? "for" : "on",
+                               hotspot->target);
+    if (hotspot->timeouts && hotspot->category != CUA_SLEEP)
+        g_string_append_printf(out, " (%s%stimed out)",
+                               hotspot->count > 1 ? cua_text_count(hotspot->timeouts).text : "",
+                               hotspot->count > 1 ? " " : "");
+}
+
+static void append_place(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot)
+{
+    if (*hotspot->library && hotspot->category != CUA_LOAD)
+        g_string_append_printf(out, " while loading %s", hotspot->library);
+    if (hotspot->function) {
+        g_autofree char *name = cua_text_fit_name(
+            cua_names_function(timeline->names, hotspot->function)->name, MAX_FUNCTION_COLUMNS);
+        g_string_append_printf(out, " inside %s", name);
+    }
+    if (hotspot->wait && cua_site_has_line(hotspot->wait->site))
+        g_string_append_printf(out, " at %s", hotspot->wait->site);
+}
+
+static void append_command(GString *out, const CuaHotspot *hotspot)
+{
+    const CuaThread *thread = hotspot->thread;
+    if (hotspot->processes > 1) {
+        g_string_append_printf(out, "%s runs of ", cua_text_count(hotspot->processes).text);
+    } else if (thread != thread->process->threads->pdata[0] && hotspot->count == 1) {
+        cua_words_thread(out, thread);
+        g_string_append(out, " of ");
+    }
+    g_autofree char *command = cua_text_fit(hotspot->command, MAX_COMMAND_COLUMNS);
+    g_string_append_printf(out, "\"%s\"", command);
+    const CuaProcess *origin = hotspot->origin;
+    if (cua_site_has_line(origin->site))
+        g_string_append_printf(out, ", %sstarted from %s", origin->site_guessed ? "probably " : "",
+                               origin->site);
+    else if (thread->process->parent)
+        g_string_append_printf(
+            out, ", started by %s",
+            cua_process_program_at(thread->process->parent, thread->process->start_ns)->name);
+}
+
+void cua_words_hotspot(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot)
+{
+    if (!is_whole_command(hotspot)) {
+        if (is_wait(hotspot->category))
+            append_waits(out, hotspot);
+        else
+            g_string_append(out, hotspot->target);
+        append_place(out, timeline, hotspot);
+        g_string_append(out, " in ");
+    }
+    append_command(out, hotspot);
+}
+
+void cua_words_breakdown(GString *out, const CuaBreakdown *breakdown, guint count)
+{
+    CuaCategory order[CUA_CATEGORY_COUNT];
+    guint used = cua_breakdown_rank(breakdown, order);
+    guint64 total_ns = cua_breakdown_total(breakdown);
+    for (guint i = 0; i < MIN(used, count) && breakdown->ns[order[i]] >= total_ns / 100; i++)
+        g_string_append_printf(out, "%s%s %s", i ? ", " : "", cua_category_name(order[i]),
+                               cua_text_percent(breakdown->ns[order[i]], total_ns).text);
+}

@@ -1,0 +1,223 @@
+/* The path is walked backwards. Of several children that run side by side, the one that was still
+ * awaited last set the wall time, and only its end shows which one that is. */
+#include "analyzer/timeline/path.h"
+
+#include <sys/wait.h>
+
+#include "analyzer/timeline/handoff.h"
+#include "analyzer/timeline/peers.h"
+#include "analyzer/timeline/runtime.h"
+
+/* Deeper than this, a wait for a child stays a wait for a child. */
+enum { MAX_DEPTH = 2000 };
+/* Two ends that lie this close together may be cause and effect. */
+#define COINCIDENCE_NS (20 * CUA_MS)
+
+typedef struct {
+    const CuaTimeline *timeline;
+    CuaPeers *peers;
+    bool *busy; /* by index: the threads whose waits are being followed */
+    guint depth;
+    GArray *path;   /* the latest stretch first */
+    guint64 now_ns; /* the path is complete from here on */
+} Walk;
+
+/* Gives the time from `from_ns` to the present instant to a thread. */
+static void go_back(Walk *walk, const CuaThread *thread, guint64 from_ns)
+{
+    if (from_ns >= walk->now_ns)
+        return;
+    GArray *path = walk->path;
+    CuaStretch *later = path->len ? &g_array_index(path, CuaStretch, path->len - 1) : NULL;
+    if (later && later->thread == thread)
+        later->start_ns = from_ns;
+    else
+        g_array_append_val(path, ((CuaStretch){thread, from_ns, walk->now_ns}));
+    walk->now_ns = from_ns;
+}
+
+static void walk_thread(Walk *walk, const CuaThread *thread, guint64 from_ns);
+
+/* Follows `thread` within its life and up to `to_ns`. Time after that goes to `waiter`. */
+static void descend(Walk *walk, const CuaThread *waiter, const CuaThread *thread, guint64 from_ns,
+                    guint64 to_ns)
+{
+    from_ns = MAX(from_ns, thread->start_ns);
+    to_ns = MIN(MIN(to_ns, thread->end_ns), walk->now_ns);
+    if (from_ns >= to_ns || walk->busy[thread->index] || walk->depth >= MAX_DEPTH)
+        return;
+    go_back(walk, waiter, to_ns);
+    walk_thread(walk, thread, from_ns);
+}
+
+/* A main thread may leave early. The process then lives as long as its last thread. */
+static void descend_process(Walk *walk, const CuaThread *waiter, const CuaProcess *process,
+                            guint64 from_ns)
+{
+    if (!process->threads->len)
+        return;
+    const CuaThread *main = process->threads->pdata[0];
+    if (main->end_ns < MIN(walk->now_ns, process->end_ns)) {
+        const CuaThread *last = main;
+        for (guint i = 1; i < process->threads->len; i++) {
+            const CuaThread *thread = process->threads->pdata[i];
+            if (thread->end_ns > last->end_ns)
+                last = thread;
+        }
+        if (last->end_ns - main->end_ns > COINCIDENCE_NS)
+            descend(walk, waiter, last, MAX(from_ns, main->end_ns), G_MAXUINT64);
+    }
+    descend(walk, waiter, main, from_ns, G_MAXUINT64);
+}
+
+static void follow(Walk *walk, const CuaThread *waiter, const CuaPeer *peer, guint64 from_ns)
+{
+    if (peer->thread)
+        descend(walk, waiter, peer->thread, from_ns, G_MAXUINT64);
+    else if (peer->process)
+        descend_process(walk, waiter, peer->process, from_ns);
+}
+
+/* A server or a helper lives until it is told to stop, which happens just after the real work has
+ * ended. Its end is awaited last, but it did not set the time. */
+static gboolean was_stopped(const CuaPeer *peer, guint64 time_ns)
+{
+    const CuaProcessEnd *exit = &peer->process->exit;
+    if (peer->end_ns <= time_ns + COINCIDENCE_NS ||
+        (!peer->thread && exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status)))
+        return TRUE;
+    if (!peer->process->threads->len)
+        return FALSE;
+    const CuaThread *thread = peer->thread ? peer->thread : peer->process->threads->pdata[0];
+    guint index = cua_thread_find_span(thread, time_ns - 1);
+    const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
+    return wait && cua_wait_end_ns(wait) <= time_ns + COINCIDENCE_NS &&
+           (wait->category == CUA_SOCKET || wait->flags & CUA_WAIT_CONDITION);
+}
+
+/* The peer of a later wait, which also explains the earlier waits that it lived through. */
+typedef struct {
+    CuaPeer peer;
+    const CuaWait *wait;
+    gboolean proven; /* it has outlived another peer, so it is no helper */
+} Chain;
+
+static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
+{
+    guint64 end_ns = cua_wait_end_ns(wait);
+    if (chain->peer.kind == CUA_PEER_NONE || chain->peer.start_ns >= end_ns)
+        return FALSE;
+    if (chain->peer.kind == CUA_PEER_POLLED)
+        return wait->category == CUA_SLEEP && wait->site == chain->wait->site;
+    if (own->kind != chain->peer.kind)
+        return FALSE;
+    if (own->process != chain->peer.process || own->thread != chain->peer.thread)
+        chain->proven = chain->proven || !was_stopped(&chain->peer, end_ns);
+    return chain->proven;
+}
+
+static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWait *wait,
+                                guint64 from_ns)
+{
+    /* The evidence lies at the end of the wait, even if the walk needs only an earlier part. */
+    guint64 to_ns = cua_wait_end_ns(wait);
+    while (to_ns > from_ns) {
+        CuaStretch work = cua_handoff_find(thread, wait, wait->start_ns, to_ns, walk->busy);
+        if (!work.thread)
+            break;
+        descend(walk, thread, work.thread, MAX(work.start_ns, from_ns), work.end_ns);
+        to_ns = work.start_ns;
+    }
+    return to_ns < cua_wait_end_ns(wait);
+}
+
+static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, guint64 from_ns,
+                      Chain *chain)
+{
+    CuaPeer peer = cua_peers_find(walk->peers, thread, wait);
+    if (continues(chain, wait, &peer)) {
+        follow(walk, thread, &chain->peer, from_ns);
+        if (walk->now_ns <= from_ns)
+            return;
+    }
+    if (peer.kind == CUA_PEER_NONE) {
+        if (cua_runtime_parks(walk->timeline->names, thread, wait) &&
+            follow_siblings(walk, thread, wait, from_ns))
+            return;
+        peer = cua_peers_guess(thread, wait);
+    }
+    if (peer.kind == CUA_PEER_JOINED || peer.kind == CUA_PEER_REAPED ||
+        peer.kind == CUA_PEER_POLLED)
+        *chain = (Chain){peer, wait, FALSE};
+    follow(walk, thread, &peer, from_ns);
+}
+
+/* The present instant and `from_ns` lie within the thread's life. */
+static void walk_thread(Walk *walk, const CuaThread *thread, guint64 from_ns)
+{
+    walk->busy[thread->index] = true;
+    walk->depth++;
+    Chain chain = {0};
+    guint index = cua_thread_find_span(thread, walk->now_ns - 1);
+    while (walk->now_ns > from_ns) {
+        while (thread->spans[index].start_ns >= walk->now_ns)
+            index--;
+        const CuaSpan *span = &thread->spans[index];
+        guint64 start_ns = MAX(span->wait ? span->wait->start_ns : span->start_ns, from_ns);
+        if (span->wait)
+            walk_wait(walk, thread, span->wait, start_ns, &chain);
+        go_back(walk, thread, start_ns);
+    }
+    walk->depth--;
+    walk->busy[thread->index] = false;
+}
+
+/* Of roots that live at once, as in merged traces, the path takes the one that started last. */
+static void walk_roots(Walk *walk, guint64 from_ns)
+{
+    const GPtrArray *roots = walk->timeline->roots;
+    g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(CuaPeer));
+    g_autoptr(GPtrArray) live = g_ptr_array_new();
+    guint64 time_ns = from_ns;
+    for (guint next = 0; time_ns < walk->now_ns;) {
+        const CuaProcess *coming = next < roots->len ? roots->pdata[next] : NULL;
+        const CuaProcess *root = live->len ? live->pdata[live->len - 1] : NULL;
+        if (coming && coming->start_ns <= time_ns) {
+            g_ptr_array_add(live, roots->pdata[next++]);
+        } else if (root && root->end_ns <= time_ns) {
+            g_ptr_array_set_size(live, (int)live->len - 1);
+        } else {
+            CuaPeer turn = {.process = root, .start_ns = time_ns};
+            g_array_append_val(turns, turn);
+            time_ns =
+                MIN(coming ? coming->start_ns : G_MAXUINT64, root ? root->end_ns : G_MAXUINT64);
+        }
+    }
+    for (guint i = turns->len; i-- > 0;) {
+        const CuaPeer *turn = &g_array_index(turns, CuaPeer, i);
+        follow(walk, NULL, turn, turn->start_ns);
+        go_back(walk, NULL, turn->start_ns);
+    }
+}
+
+GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, guint64 from_ns,
+                          guint64 to_ns)
+{
+    g_autoptr(CuaPeers) peers = cua_peers_new(timeline);
+    g_autofree bool *busy = g_new0(bool, timeline->threads->len);
+    GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaStretch));
+    Walk walk = {timeline, peers, busy, .path = path, .now_ns = to_ns};
+    if (start)
+        descend(&walk, NULL, start, from_ns, to_ns);
+    else
+        walk_roots(&walk, from_ns);
+    go_back(&walk, NULL, from_ns);
+
+    CuaStretch *stretches = (CuaStretch *)path->data;
+    for (guint i = 0; i < path->len / 2; i++) {
+        CuaStretch late = stretches[i];
+        stretches[i] = stretches[path->len - 1 - i];
+        stretches[path->len - 1 - i] = late;
+    }
+    return path;
+}

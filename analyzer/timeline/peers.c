@@ -1,0 +1,191 @@
+#include "analyzer/timeline/peers.h"
+
+#include <string.h>
+
+#include "analyzer/timeline/runtime.h"
+
+/* How far the recorded end of a child may lie from the end of the wait that it caused. */
+#define NOTICE_NS (15 * CUA_MS)
+/* A sampled instant is less exact. */
+#define SAMPLE_NS (30 * CUA_MS)
+/* Bounds the cost of one search. */
+enum { MAX_CANDIDATES = 256 };
+
+struct CuaPeers {
+    const CuaTimeline *timeline;
+    GHashTable *children_by_end; /* of each process that was asked about */
+};
+
+CuaPeers *cua_peers_new(const CuaTimeline *timeline)
+{
+    CuaPeers *peers = g_new(CuaPeers, 1);
+    peers->timeline = timeline;
+    peers->children_by_end =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    return peers;
+}
+
+void cua_peers_free(CuaPeers *peers)
+{
+    g_hash_table_unref(peers->children_by_end);
+    g_free(peers);
+}
+
+static CuaPeer process_peer(CuaPeerKind kind, const CuaProcess *process)
+{
+    if (!process)
+        return (CuaPeer){CUA_PEER_NONE};
+    return (CuaPeer){kind, process, NULL, process->start_ns, process->end_ns};
+}
+
+static int by_end(const void *a, const void *b)
+{
+    return CUA_COMPARE((*(CuaProcess *const *)a)->end_ns, (*(CuaProcess *const *)b)->end_ns);
+}
+
+static GPtrArray *children_by_end(CuaPeers *peers, const CuaProcess *process)
+{
+    GPtrArray *children = g_hash_table_lookup(peers->children_by_end, process);
+    if (!children) {
+        children = g_ptr_array_copy(process->children, NULL, NULL);
+        g_ptr_array_sort(children, by_end);
+        g_hash_table_insert(peers->children_by_end, (void *)process, children);
+    }
+    return children;
+}
+
+/* How many of `processes`, which are sorted by the instant at `offset`, have it before `time_ns`.
+ */
+static guint count_before(const GPtrArray *processes, glong offset, guint64 time_ns)
+{
+    guint low = 0, high = processes->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (G_STRUCT_MEMBER(guint64, processes->pdata[middle], offset) < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static guint64 distance_ns(const CuaProcess *child, const CuaWait *wait)
+{
+    guint64 end_ns = cua_wait_end_ns(wait);
+    return MAX(child->end_ns, end_ns) - MIN(child->end_ns, end_ns);
+}
+
+/* Of the children that lived during the wait, the one whose end is nearest to the wait's. */
+static const CuaProcess *nearest_end(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait)
+{
+    if (!thread->process->children->len)
+        return NULL;
+    GPtrArray *children = children_by_end(peers, thread->process);
+    guint64 end_ns = cua_wait_end_ns(wait);
+    guint after = count_before(children, offsetof(CuaProcess, end_ns), end_ns);
+    const CuaProcess *earlier = after ? children->pdata[after - 1] : NULL;
+    if (earlier && earlier->end_ns <= wait->start_ns)
+        earlier = NULL;
+    for (guint i = after; i < MIN(children->len, after + MAX_CANDIDATES); i++) {
+        const CuaProcess *later = children->pdata[i];
+        if (later->start_ns < end_ns)
+            return earlier && distance_ns(earlier, wait) <= distance_ns(later, wait) ? earlier
+                                                                                     : later;
+    }
+    return earlier;
+}
+
+static gboolean same_sleep(const CuaWait *a, const CuaWait *b)
+{
+    return a->category == b->category && a->site == b->site && a->call == b->call;
+}
+
+/* A polling loop sleeps again and again while the child lives, and stops once it has ended. */
+static gboolean ends_polling(const CuaThread *thread, const CuaWait *wait, const CuaProcess *child)
+{
+    const CuaWait *first = (const CuaWait *)thread->waits->data;
+    const CuaWait *next = wait + 1 < first + thread->waits->len ? wait + 1 : NULL;
+    if (child->end_ns > cua_wait_end_ns(wait) + CUA_MS || wait == first ||
+        !same_sleep(wait, wait - 1) || wait[-1].start_ns < child->start_ns)
+        return FALSE;
+    if (!next || !same_sleep(wait, next))
+        return TRUE;
+    const GPtrArray *children = thread->process->children;
+    glong start = offsetof(CuaProcess, start_ns);
+    return count_before(children, start, next->start_ns) >
+           count_before(children, start, cua_wait_end_ns(wait));
+}
+
+static gboolean is_anonymous_pipe(const CuaWait *wait)
+{
+    return wait->category == CUA_PIPE && wait->target[0] != '/';
+}
+
+/* SIGCHLD ends a wait directly, or through a pipe or a signalfd that a poll watches. */
+static gboolean signal_may_end(const CuaWait *wait)
+{
+    if (wait->flags & CUA_WAIT_TIMED_OUT)
+        return FALSE;
+    if (wait->category == CUA_SLEEP)
+        return !strstr(wait->call, "sleep");
+    return wait->category == CUA_OTHER || (is_anonymous_pipe(wait) && cua_wait_polls(wait));
+}
+
+CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait)
+{
+    const CuaThread *joined = cua_timeline_thread(peers->timeline, wait->peer_thread);
+    if (joined)
+        return (CuaPeer){wait->flags & CUA_WAIT_CONDITION ? CUA_PEER_WOKEN : CUA_PEER_JOINED,
+                         joined->process, joined, joined->start_ns, joined->end_ns};
+    const CuaProcess *recorded = cua_timeline_process(peers->timeline, wait->peer_process);
+    if (recorded && recorded != thread->process && wait->category != CUA_SOCKET)
+        return process_peer(wait->category == CUA_PIPE ? CUA_PEER_PIPED : CUA_PEER_REAPED,
+                            recorded);
+
+    const CuaProcess *child = nearest_end(peers, thread, wait);
+    if (!child || wait->category == CUA_CHILD)
+        return process_peer(CUA_PEER_REAPED, child);
+    guint64 slack_ns = wait->flags & CUA_WAIT_SAMPLED ? SAMPLE_NS : NOTICE_NS;
+    gboolean together = distance_ns(child, wait) <= slack_ns;
+    if (together && signal_may_end(wait))
+        return process_peer(CUA_PEER_REAPED, child);
+    if (together && is_anonymous_pipe(wait))
+        return process_peer(CUA_PEER_PIPED, child);
+    if (wait->category == CUA_SLEEP && ends_polling(thread, wait, child))
+        return process_peer(CUA_PEER_POLLED, child);
+    return (CuaPeer){CUA_PEER_NONE};
+}
+
+/* Of `processes` from `first` on, in steps of `step`, one that lived when the wait ended. */
+static const CuaProcess *find_live(const GPtrArray *processes, gssize first, int step,
+                                   const CuaProcess *except, const CuaWait *wait)
+{
+    guint64 end_ns = cua_wait_end_ns(wait);
+    gssize i = first;
+    for (int tried = 0; i >= 0 && i < processes->len && tried < MAX_CANDIDATES; tried++) {
+        const CuaProcess *process = processes->pdata[i];
+        if (process != except && process->start_ns < end_ns && process->end_ns > wait->start_ns &&
+            process->end_ns + NOTICE_NS >= end_ns)
+            return process;
+        i += step;
+    }
+    return NULL;
+}
+
+CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
+{
+    if (!is_anonymous_pipe(wait) || wait->flags & CUA_WAIT_TIMED_OUT)
+        return (CuaPeer){CUA_PEER_NONE};
+    const CuaProcess *process = thread->process;
+    glong start = offsetof(CuaProcess, start_ns);
+    gssize started = count_before(process->children, start, cua_wait_end_ns(wait));
+    const CuaProcess *peer = find_live(process->children, started - 1, -1, NULL, wait);
+    if (!peer && process->parent) {
+        /* A shell starts a pipeline from left to right. */
+        const GPtrArray *siblings = process->parent->children;
+        gboolean writes = strstr(wait->call, "write") != NULL;
+        peer = find_live(siblings, count_before(siblings, start, process->start_ns),
+                         writes ? 1 : -1, process, wait);
+    }
+    return process_peer(CUA_PEER_PIPED, peer);
+}

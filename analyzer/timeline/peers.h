@@ -1,0 +1,34 @@
+/* Which thread or process of the trace a wait was for.
+ *
+ * The recorder names the peer where a system call does. For the rest, the process tree and the
+ * instants at which processes ended are the evidence. */
+#pragma once
+#include "analyzer/timeline/timeline.h"
+
+typedef enum {
+    CUA_PEER_NONE,
+    CUA_PEER_JOINED, /* the wait was for the thread to end */
+    CUA_PEER_WOKEN,  /* it was for a signal that the thread gave */
+    CUA_PEER_REAPED, /* it was for the process to end */
+    CUA_PEER_POLLED, /* it was a sleep between looks at whether the process had ended */
+    CUA_PEER_PIPED,  /* it was for the process to read or write */
+} CuaPeerKind;
+
+typedef struct {
+    CuaPeerKind kind;
+    const CuaProcess *process;
+    const CuaThread *thread; /* only if joined or woken */
+    guint64 start_ns;        /* the life of that thread or process */
+    guint64 end_ns;
+} CuaPeer;
+
+typedef struct CuaPeers CuaPeers;
+
+CuaPeers *cua_peers_new(const CuaTimeline *timeline);
+void cua_peers_free(CuaPeers *peers);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
+
+/* The peer that was recorded, or whose end also ended the wait, one of `thread->waits`. */
+CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait);
+/* On weaker evidence: a live child, or a neighbour in a pipeline. */
+CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait);
