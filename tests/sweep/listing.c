@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Capstone 4 refuses some AVX-512 instructions and gets the size of others wrong. After either, it
- * takes a while to fall into step again. */
-enum { EVEX_PREFIX = 0x62, OUT_OF_STEP_SIZE = 32 };
+enum {
+    ROUNDING_SIZE = 6,     /* of any AVX-512 instruction with a rounding mode */
+    OUT_OF_STEP_SIZE = 32, /* after an instruction that Capstone does not know */
+};
 
 static gboolean is_branch_name(const char *mnemonic)
 {
@@ -22,6 +23,8 @@ gboolean listing_decode(const Listing *listing, const guint8 *bytes, gsize size,
     line->address = line->end = address;
     if (!cs_disasm_iter(listing->capstone, &bytes, &size, &line->end, insn))
         return FALSE;
+    if (strstr(insn->op_str, "-sae}"))
+        line->end = address + ROUNDING_SIZE; /* Capstone 4 takes a byte too many */
     line->id = insn->id;
     line->target = line->operand = 0;
 
@@ -84,7 +87,7 @@ static void list_range(Listing *listing, Dwarf_CFI *frames, guint64 start, guint
         Line line;
         if (!listing_decode(listing, bytes + (address - start), limit - address, address, &line))
             line = (Line){.end = address + 1};
-        if (line.id == X86_INS_INVALID || bytes[address - start] == EVEX_PREFIX)
+        if (line.id == X86_INS_INVALID)
             in_step_from = MIN(limit, address + OUT_OF_STEP_SIZE);
         if (line.id == X86_INS_CALL)
             call_end = line.end;
