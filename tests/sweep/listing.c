@@ -99,10 +99,12 @@ static void list_range(Listing *listing, Dwarf_CFI *frames, guint64 start, guint
             g_hash_table_add(listing->tail_jumps, GSIZE_TO_POINTER(address));
         follows_epilogue =
             is_epilogue(&line) || (follows_epilogue && !line.target && !line_ends_flow(&line));
-        if (!line_is_padding(&line)) {
+        if (address < in_step_from) {
+            dead_from = dead_from ? dead_from : address; /* for all that Capstone can tell */
+        } else if (!line_is_padding(&line)) {
             if (dead_from && dead_from < address)
                 g_array_append_vals(listing->dead, &(Edge){dead_from, address}, 1);
-            dead_from = line_ends_flow(&line) || address < in_step_from ? line.end : 0;
+            dead_from = line_ends_flow(&line) ? line.end : 0;
         }
         address = line.end;
     }

@@ -1,13 +1,13 @@
 #include "tracer/plan/code.h"
 
-CuaCode *cua_code_new(const CuaImage *image)
+CuaCode *cua_code_new(const CuaLayout *layout)
 {
     CuaCode *code = g_new0(CuaCode, 1);
-    code->image = image;
+    code->layout = layout;
     code->decoder = cua_decoder_new();
-    code->symbols = cua_elf_functions(image->elf, &code->symbol_count);
+    code->symbols = cua_elf_functions(layout->elf, &code->symbol_count);
     code->surveys = g_hash_table_new(NULL, NULL);
-    code->starts = cua_marks_new(image->span);
+    code->starts = cua_marks_new(layout->span);
     return code;
 }
 
@@ -22,7 +22,7 @@ void cua_code_free(CuaCode *code)
 gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruction)
 {
     if (!code->recent || !cua_range_has(code->recent->range, address))
-        code->recent = cua_image_segment(code->image, address);
+        code->recent = cua_layout_segment(code->layout, address);
     const CuaSegment *segment = code->recent;
     if (!segment)
         return FALSE;
@@ -67,10 +67,10 @@ gboolean cua_code_is_named(const CuaCode *code, const CuaSymbol *first,
 
 guint64 cua_code_next_start(const CuaCode *code, guint64 address)
 {
-    const CuaSegment *segment = cua_image_segment(code->image, address);
+    const CuaSegment *segment = cua_layout_segment(code->layout, address);
     if (!segment)
         return address;
-    guint64 next = MIN(segment->range.end, cua_frames_next_start(code->image->frames, address));
+    guint64 next = MIN(segment->range.end, cua_frames_next_start(code->layout->frames, address));
     gsize index = count_symbols_below(code, address + 1);
     return index < code->symbol_count ? MIN(next, code->symbols[index].address) : next;
 }
@@ -86,12 +86,12 @@ static void cut(CuaUnit *unit, guint64 address, guint64 bound)
 
 gboolean cua_code_unit(const CuaCode *code, guint64 address, CuaUnit *unit)
 {
-    const CuaSegment *segment = cua_image_segment(code->image, address);
+    const CuaSegment *segment = cua_layout_segment(code->layout, address);
     if (!segment)
         return FALSE;
     *unit = (CuaUnit){.range = {segment->range.start, cua_code_next_start(code, address)}};
 
-    if (cua_frames_before(code->image->frames, address, &unit->frame)) {
+    if (cua_frames_before(code->layout->frames, address, &unit->frame)) {
         cut(unit, address, unit->frame.start);
         cut(unit, address, unit->frame.end);
         unit->has_frame = address < unit->frame.end;

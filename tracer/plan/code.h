@@ -7,7 +7,7 @@
 #include "tracer/plan/marks.h"
 
 typedef struct {
-    const CuaImage *image;
+    const CuaLayout *layout;
     const CuaSegment *recent;
     CuaDecoder *decoder;
     const CuaSymbol *symbols;
@@ -31,7 +31,7 @@ typedef enum {
     CUA_SURVEY_SYSCALL = 8,
 } CuaSurvey;
 
-CuaCode *cua_code_new(const CuaImage *image);
+CuaCode *cua_code_new(const CuaLayout *layout);
 void cua_code_free(CuaCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaCode, cua_code_free)
 

@@ -101,10 +101,10 @@ static gboolean is_entered_by_call(const CuaCode *code, const CuaUnit *unit, gui
         cua_code_is_named(code, symbol, cua_walk_is_cold_name))
         return FALSE;
     /* A library's entry point may be any function that happens to come first. */
-    if (address == code->image->entry_point &&
+    if (address == code->layout->entry_point &&
         (!symbol || cua_code_is_named(code, symbol, is_start_name)))
         return FALSE;
-    return !unit->has_frame || cua_frames_is_entry(code->image->frames, &unit->frame, address);
+    return !unit->has_frame || cua_frames_is_entry(code->layout->frames, &unit->frame, address);
 }
 
 const char *cua_entry_study(CuaDraft *draft, CuaEntry *entry, guint64 size)
@@ -113,12 +113,12 @@ const char *cua_entry_study(CuaDraft *draft, CuaEntry *entry, guint64 size)
     CuaUnit unit;
     if (!cua_code_unit(code, entry->address, &unit))
         return NOT_CODE;
-    if (code->image->has_text_relocations)
+    if (code->layout->has_text_relocations)
         return TEXT_RELOCATIONS;
     if (!is_entered_by_call(code, &unit, entry->address))
         return NOT_ENTRY;
     /* Go moves its small stacks by the return addresses on them, so no stub may run there. */
-    if (code->image->has_go_code && !unit.has_frame && draft->style == CUA_PLAN_JUMPS)
+    if (code->layout->has_go_code && !unit.has_frame && draft->style == CUA_PLAN_JUMPS)
         return GO_CODE;
 
     CuaInstruction first;
@@ -157,7 +157,7 @@ void cua_entry_watch(CuaDraft *draft, const CuaEntry *entry, CuaEffort effort)
 
 static gboolean can_move(const Attempt *attempt, const CuaInstruction *instruction)
 {
-    CuaRange span = attempt->draft->code->image->span;
+    CuaRange span = attempt->draft->code->layout->span;
     if (cua_instruction_has_target(instruction) &&
         (instruction->target < span.start || instruction->target > span.end))
         return FALSE;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tracer/plan/image.h"
+#include "tracer/plan/layout.h"
 #include "tracer/plan/machine.h"
 
 /* As in .eh_frame_hdr: distances from `base`. */
@@ -203,7 +203,7 @@ static int compare_rows(const void *left, const void *right)
 /* Static programs are linked without the table. */
 static void index_section(CuaFrames *frames)
 {
-    CuaRange section = cua_image_find_section(frames->elf, ".eh_frame");
+    CuaRange section = cua_layout_find_section(frames->elf, ".eh_frame");
     Reader reader = reader_at(frames->elf, section.start);
     reader.left = MIN(reader.left, section.end - section.start);
     frames->base = section.start;

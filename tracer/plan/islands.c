@@ -87,10 +87,11 @@ static CuaRange try_padding(const Search *search, const CuaUnit *unit, CuaSurvey
 }
 
 /* It cannot fault or block, so no signal handler or unwinder will ask where it is. */
-static gboolean is_harmless(const CuaImage *image, const CuaInstruction *instruction)
+static gboolean is_harmless(const CuaLayout *layout, const CuaInstruction *instruction)
 {
     const CuaForm *form = &instruction->form;
-    if (cua_instruction_has_target(instruction) && !cua_range_has(image->span, instruction->target))
+    if (cua_instruction_has_target(instruction) &&
+        !cua_range_has(layout->span, instruction->target))
         return FALSE;
     return (form->flow == CUA_FLOW_NEXT || form->flow == CUA_FLOW_BRANCH ||
             form->flow == CUA_FLOW_JUMP || form->flow == CUA_FLOW_RETURN) &&
@@ -111,7 +112,7 @@ static CuaRange try_detour(const Search *search, const CuaUnit *unit, CuaSurvey 
     CuaInstruction last = {.end = first->address};
     while (last.end < covered.end)
         if (cua_instruction_ends_flow(&last) || !cua_code_decode(code, last.end, &last) ||
-            last.end > unit->range.end || !is_harmless(code->image, &last))
+            last.end > unit->range.end || !is_harmless(code->layout, &last))
             return NOWHERE;
     CuaRange detour = {first->address, last.end};
     if (!is_free(search, detour) ||
@@ -138,7 +139,7 @@ static CuaRange search_unit(const Search *search, const CuaUnit *unit, Trial tri
 
 static CuaRange search_around(CuaDraft *draft, guint64 from, const GArray *avoid, Trial trial)
 {
-    const CuaSegment *segment = cua_image_segment(draft->code->image, from - 1);
+    const CuaSegment *segment = cua_layout_segment(draft->code->layout, from - 1);
     Search search = {draft, around(from, CUA_SHORT_REACH), avoid};
     guint64 address = MAX(cua_islands_reach(from).start, segment->range.start);
     CuaRange found = NOWHERE;

@@ -1,6 +1,6 @@
 /* A set of addresses within one module, a bit for each. Only the pages in use take memory. */
 #pragma once
-#include "tracer/plan/image.h"
+#include "tracer/plan/layout.h"
 
 typedef struct {
     guint64 start;

@@ -12,7 +12,7 @@ enum { FEW_TARGETS = 16 };
 
 struct CuaPlanner {
     CuaElf *elf;
-    CuaImage *image;
+    CuaLayout *layout;
 };
 
 CuaPlanner *cua_planner_new(CuaElf *elf)
@@ -24,18 +24,18 @@ CuaPlanner *cua_planner_new(CuaElf *elf)
 
 void cua_planner_free(CuaPlanner *planner)
 {
-    g_clear_pointer(&planner->image, cua_image_free);
+    g_clear_pointer(&planner->layout, cua_layout_free);
     g_free(planner);
 }
 
-static CuaDraft draft_new(const CuaImage *image, const CuaPlanOptions *options)
+static CuaDraft draft_new(const CuaLayout *layout, const CuaPlanOptions *options)
 {
     CuaDraft draft = {
-        .code = cua_code_new(image),
+        .code = cua_code_new(layout),
         .style = options->style,
-        .foreign = cua_marks_new(image->span),
-        .taken = cua_marks_new(image->span),
-        .turned = cua_marks_new(image->span),
+        .foreign = cua_marks_new(layout->span),
+        .taken = cua_marks_new(layout->span),
+        .turned = cua_marks_new(layout->span),
         .claims = g_array_new(FALSE, FALSE, sizeof(CuaRange)),
         .redirects = g_array_new(FALSE, FALSE, sizeof(CuaRedirect)),
         .detours = g_array_new(FALSE, FALSE, sizeof(CuaDetour)),
@@ -82,7 +82,7 @@ static GPtrArray *study(CuaDraft *draft, const CuaPlanTarget *targets, gsize cou
         entry->address = import ? import->slot : targets[i].address;
         if (import) {
             probes[i].reads_return = cua_returns_needed_by_name(import->name);
-            if (!cua_image_segment(draft->code->image, import->slot))
+            if (!cua_layout_segment(draft->code->layout, import->slot))
                 cua_references_watch(draft->references, slot_range(entry));
             continue;
         }
@@ -138,9 +138,9 @@ static void place_functions(CuaDraft *draft, GPtrArray *functions, CuaPlanProbe 
 CuaPlan *cua_plan_new(CuaPlanner *planner, const CuaPlanTarget *targets, gsize count,
                       const CuaPlanOptions *options)
 {
-    if (!planner->image)
-        planner->image = cua_image_new(planner->elf);
-    g_auto(CuaDraft) draft = draft_new(planner->image, options);
+    if (!planner->layout)
+        planner->layout = cua_layout_new(planner->elf);
+    g_auto(CuaDraft) draft = draft_new(planner->layout, options);
     g_autofree CuaEntry *entries = g_new0(CuaEntry, count);
 
     CuaPlan *plan = g_new(CuaPlan, 1);

@@ -13,7 +13,7 @@ CuaReferences *cua_references_new(CuaCode *code)
 {
     CuaReferences *references = g_new(CuaReferences, 1);
     references->code = code;
-    references->watched = cua_marks_new(code->image->span);
+    references->watched = cua_marks_new(code->layout->span);
     references->fresh = g_array_new(FALSE, FALSE, sizeof(CuaRange));
     references->hits = g_array_new(FALSE, FALSE, sizeof(CuaHit));
     return references;
@@ -48,9 +48,9 @@ static int compare_hits(const void *left, const void *right)
 }
 
 /* Assembly exports labels without calling them functions, and other modules may call them. */
-static void scan_symbols(const CuaImage *image, const CuaMarks *watched, GArray *hits)
+static void scan_symbols(const CuaLayout *layout, const CuaMarks *watched, GArray *hits)
 {
-    Elf *handle = cua_elf_handle(image->elf);
+    Elf *handle = cua_elf_handle(layout->elf);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
@@ -69,12 +69,12 @@ void cua_references_scan(CuaReferences *references)
     if (!references->fresh->len)
         return;
 
-    const CuaImage *image = references->code->image;
-    CuaMarks fresh = cua_marks_new(image->span);
+    const CuaLayout *layout = references->code->layout;
+    CuaMarks fresh = cua_marks_new(layout->span);
     for (guint i = 0; i < references->fresh->len; i++)
         cua_marks_add_range(&fresh, g_array_index(references->fresh, CuaRange, i));
-    for (guint i = 0; i < image->segments->len; i++) {
-        const CuaSegment *segment = &g_array_index(image->segments, CuaSegment, i);
+    for (guint i = 0; i < layout->segments->len; i++) {
+        const CuaSegment *segment = &g_array_index(layout->segments, CuaSegment, i);
         cua_scan_far(segment, &fresh, references->hits);
         for (guint j = 0; j < references->fresh->len; j++) {
             CuaRange range = g_array_index(references->fresh, CuaRange, j);
@@ -82,8 +82,8 @@ void cua_references_scan(CuaReferences *references)
                 cua_scan_near(segment, range, references->hits);
         }
     }
-    cua_scan_relocations(image, &fresh, references->hits);
-    scan_symbols(image, &fresh, references->hits);
+    cua_scan_relocations(layout, &fresh, references->hits);
+    scan_symbols(layout, &fresh, references->hits);
     cua_marks_clear(&fresh);
     g_array_set_size(references->fresh, 0);
     g_array_sort(references->hits, compare_hits);

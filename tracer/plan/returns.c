@@ -60,7 +60,7 @@ static const CuaImport *import_at(CuaReturns *returns, guint64 slot)
 {
     if (!returns->imports) {
         gsize count;
-        const CuaImport *imports = cua_elf_imports(returns->code->image->elf, &count);
+        const CuaImport *imports = cua_elf_imports(returns->code->layout->elf, &count);
         returns->imports = g_hash_table_new(NULL, NULL);
         for (gsize i = 0; i < count; i++)
             g_hash_table_insert(returns->imports, GSIZE_TO_POINTER(imports[i].slot),
@@ -84,8 +84,8 @@ static gboolean judge(CuaReturns *returns, guint64 address, const CuaWalk *walk,
 
 static gboolean judge_place(CuaReturns *returns, guint64 place, GArray *places)
 {
-    const CuaImage *image = returns->code->image;
-    if (cua_image_segment(image, place)) {
+    const CuaLayout *layout = returns->code->layout;
+    if (cua_layout_segment(layout, place)) {
         g_auto(CuaWalk) walk;
         cua_walk_function(returns->code, place, 0, &walk);
         return judge(returns, place, &walk, places);
@@ -94,7 +94,7 @@ static gboolean judge_place(CuaReturns *returns, guint64 place, GArray *places)
     const CuaImport *import = import_at(returns, place);
     if (!import)
         return FALSE;
-    const CuaSymbol *own = cua_elf_find(image->elf, import->name);
+    const CuaSymbol *own = cua_elf_find(layout->elf, import->name);
     if (own && !own->indirect)
         g_array_append_val(places, own->address);
     return cua_returns_needed_by_name(import->name);

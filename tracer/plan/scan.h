@@ -15,4 +15,4 @@ void cua_scan_far(const CuaSegment *segment, const CuaMarks *watched, GArray *hi
 /* Short branches into `range`. */
 void cua_scan_near(const CuaSegment *segment, CuaRange range, GArray *hits);
 /* Pointers that the loader will write. */
-void cua_scan_relocations(const CuaImage *image, const CuaMarks *watched, GArray *hits);
+void cua_scan_relocations(const CuaLayout *layout, const CuaMarks *watched, GArray *hits);

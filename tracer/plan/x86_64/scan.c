@@ -80,13 +80,13 @@ void cua_scan_near(const CuaSegment *segment, CuaRange range, GArray *hits)
     }
 }
 
-void cua_scan_relocations(const CuaImage *image, const CuaMarks *watched, GArray *hits)
+void cua_scan_relocations(const CuaLayout *layout, const CuaMarks *watched, GArray *hits)
 {
     gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(image->elf, image->relocations.start, &size);
+    const guint8 *bytes = cua_elf_bytes_at(layout->elf, layout->relocations.start, &size);
     if (!bytes)
         return;
-    size = MIN(size, image->relocations.end - image->relocations.start);
+    size = MIN(size, layout->relocations.end - layout->relocations.start);
     for (gsize at = 0; at + sizeof(Elf64_Rela) <= size; at += sizeof(Elf64_Rela)) {
         Elf64_Rela row;
         memcpy(&row, bytes + at, sizeof row);

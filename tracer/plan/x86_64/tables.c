@@ -26,9 +26,9 @@ static gboolean splits_instruction(CuaCode *code, guint64 address)
  * Nothing says where a table ends, but what follows it soon fails that test. */
 static guint16 read_table(const Owner *owner, CuaRange table, gsize row_size, guint64 base)
 {
-    const CuaImage *image = owner->code->image;
+    const CuaLayout *layout = owner->code->layout;
     gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(image->elf, table.start, &size);
+    const guint8 *bytes = cua_elf_bytes_at(layout->elf, table.start, &size);
     if (!bytes)
         return 0;
 
@@ -40,7 +40,7 @@ static guint16 read_table(const Owner *owner, CuaRange table, gsize row_size, gu
         memcpy(&row, bytes + i * row_size, row_size);
         guint64 address = base + (row_size == sizeof row ? row : (guint64)(gint32)row);
         gboolean is_inside = cua_range_has(owner->function, address);
-        if (!cua_image_segment(image, address) ||
+        if (!cua_layout_segment(layout, address) ||
             (is_inside && splits_instruction(owner->code, address)))
             break;
         /* A case may lie in a cold part, but none is another function. */
@@ -64,7 +64,7 @@ static guint16 find_tables(const Owner *owner, GArray *tables)
         const CuaForm *form = &instruction.form;
         if (form->op == CUA_OP_LEA && form->base == CUA_BASE_PC)
             g_array_append_val(tables, instruction.target);
-        if (!owner->code->image->is_fixed || form->is_direct)
+        if (!owner->code->layout->is_fixed || form->is_direct)
             continue;
         if (form->displacement_size == sizeof(gint32) && form->base == CUA_BASE_OTHER)
             g_array_append_vals(tables, &(guint64){cua_instruction_displacement(&instruction)}, 1);

@@ -257,7 +257,7 @@ void cua_walk_function(CuaCode *code, guint64 start, guint64 size, CuaWalk *walk
     }
 
     gboolean has_bounds = size || (unit.range.start == start && !unit.is_gap);
-    guint64 room = cua_image_segment(code->image, start)->range.end - start;
+    guint64 room = cua_layout_segment(code->layout, start)->range.end - start;
     Walker walker = {
         .code = code,
         .walk = walk,

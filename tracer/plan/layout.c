@@ -1,4 +1,4 @@
-#include "tracer/plan/image.h"
+#include "tracer/plan/layout.h"
 
 #include <gelf.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #define ADDRESS_MAX (G_GUINT64_CONSTANT(1) << 57)
 enum { SECTIONS_MAX = 64, SLACK_MAX = 64 };
 
-CuaRange cua_image_find_section(CuaElf *elf, const char *name)
+CuaRange cua_layout_find_section(CuaElf *elf, const char *name)
 {
     Elf *handle = cua_elf_handle(elf);
     size_t names;
@@ -25,20 +25,20 @@ CuaRange cua_image_find_section(CuaElf *elf, const char *name)
     return (CuaRange){0};
 }
 
-static void add_segment(CuaImage *image, const GElf_Phdr *header)
+static void add_segment(CuaLayout *layout, const GElf_Phdr *header)
 {
     if (header->p_vaddr > ADDRESS_MAX || header->p_memsz > ADDRESS_MAX)
         return;
-    image->span.start = MIN(image->span.start, header->p_vaddr);
-    image->span.end = MAX(image->span.end, header->p_vaddr + header->p_memsz);
+    layout->span.start = MIN(layout->span.start, header->p_vaddr);
+    layout->span.end = MAX(layout->span.end, header->p_vaddr + header->p_memsz);
 
     gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(image->elf, header->p_vaddr, &size);
+    const guint8 *bytes = cua_elf_bytes_at(layout->elf, header->p_vaddr, &size);
     if (!bytes || !(header->p_flags & PF_X))
         return;
     guint64 end = header->p_vaddr + MIN(size, header->p_memsz);
     CuaSegment segment = {{header->p_vaddr, end}, end, bytes};
-    GArray *segments = image->segments;
+    GArray *segments = layout->segments;
     if (!segments->len ||
         g_array_index(segments, CuaSegment, segments->len - 1).range.end <= segment.range.start)
         g_array_append_val(segments, segment);
@@ -52,9 +52,9 @@ static guint64 next_section_start(Elf *handle, Elf_Scn *section)
 
 /* Some linkers put constants and symbol tables into the executable segment, in which a scan would
  * waste time and find branches that are none. */
-static void narrow_to_sections(CuaImage *image)
+static void narrow_to_sections(CuaLayout *layout)
 {
-    Elf *handle = cua_elf_handle(image->elf);
+    Elf *handle = cua_elf_handle(layout->elf);
     g_autoptr(GArray) sections = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
     guint64 done = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
@@ -62,7 +62,7 @@ static void narrow_to_sections(CuaImage *image)
         if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
             !header.sh_size)
             continue;
-        const CuaSegment *segment = cua_image_segment(image, header.sh_addr);
+        const CuaSegment *segment = cua_layout_segment(layout, header.sh_addr);
         if (!segment || header.sh_addr < done || sections->len == SECTIONS_MAX ||
             header.sh_size > segment->range.end - header.sh_addr)
             return;
@@ -74,15 +74,15 @@ static void narrow_to_sections(CuaImage *image)
         g_array_append_val(sections, part);
     }
     if (sections->len) {
-        g_array_unref(image->segments);
-        image->segments = g_steal_pointer(&sections);
+        g_array_unref(layout->segments);
+        layout->segments = g_steal_pointer(&sections);
     }
 }
 
-static void read_dynamic(CuaImage *image, guint64 address)
+static void read_dynamic(CuaLayout *layout, guint64 address)
 {
     gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(image->elf, address, &size);
+    const guint8 *bytes = cua_elf_bytes_at(layout->elf, address, &size);
     guint64 relocations_size = 0;
     for (gsize at = 0; bytes && at + sizeof(Elf64_Dyn) <= size; at += sizeof(Elf64_Dyn)) {
         Elf64_Dyn row;
@@ -90,62 +90,62 @@ static void read_dynamic(CuaImage *image, guint64 address)
         if (row.d_tag == DT_NULL)
             break;
         if (row.d_tag == DT_RELA)
-            image->relocations.start = row.d_un.d_ptr;
+            layout->relocations.start = row.d_un.d_ptr;
         else if (row.d_tag == DT_RELASZ)
             relocations_size = row.d_un.d_val;
         else if (row.d_tag == DT_TEXTREL || (row.d_tag == DT_FLAGS && row.d_un.d_val & DF_TEXTREL))
-            image->has_text_relocations = TRUE;
+            layout->has_text_relocations = TRUE;
     }
-    image->relocations.end = image->relocations.start + relocations_size;
+    layout->relocations.end = layout->relocations.start + relocations_size;
 }
 
-CuaImage *cua_image_new(CuaElf *elf)
+CuaLayout *cua_layout_new(CuaElf *elf)
 {
-    CuaImage *image = g_new0(CuaImage, 1);
-    image->elf = elf;
-    image->span.start = G_MAXUINT64;
-    image->segments = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
+    CuaLayout *layout = g_new0(CuaLayout, 1);
+    layout->elf = elf;
+    layout->span.start = G_MAXUINT64;
+    layout->segments = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
 
     Elf *handle = cua_elf_handle(elf);
     GElf_Ehdr file;
     if (gelf_getehdr(handle, &file)) {
-        image->entry_point = file.e_entry;
-        image->is_fixed = file.e_type == ET_EXEC;
+        layout->entry_point = file.e_entry;
+        layout->is_fixed = file.e_type == ET_EXEC;
     }
 
     guint64 frame_header = 0;
     GElf_Phdr header;
     for (int i = 0; gelf_getphdr(handle, i, &header); i++) {
         if (header.p_type == PT_LOAD)
-            add_segment(image, &header);
+            add_segment(layout, &header);
         else if (header.p_type == PT_DYNAMIC)
-            read_dynamic(image, header.p_vaddr);
+            read_dynamic(layout, header.p_vaddr);
         else if (header.p_type == PT_GNU_EH_FRAME)
             frame_header = header.p_vaddr;
     }
-    if (image->span.start > image->span.end ||
-        image->span.end - image->span.start > CUA_PLAN_REACH) {
-        image->span = (CuaRange){0};
-        g_array_set_size(image->segments, 0);
+    if (layout->span.start > layout->span.end ||
+        layout->span.end - layout->span.start > CUA_PLAN_REACH) {
+        layout->span = (CuaRange){0};
+        g_array_set_size(layout->segments, 0);
     }
-    narrow_to_sections(image);
-    image->frames = cua_frames_new(elf, frame_header);
-    image->has_go_code = cua_image_find_section(elf, ".go.buildinfo").end != 0;
-    return image;
+    narrow_to_sections(layout);
+    layout->frames = cua_frames_new(elf, frame_header);
+    layout->has_go_code = cua_layout_find_section(elf, ".go.buildinfo").end != 0;
+    return layout;
 }
 
-void cua_image_free(CuaImage *image)
+void cua_layout_free(CuaLayout *layout)
 {
-    cua_frames_free(image->frames);
-    g_array_unref(image->segments);
-    g_free(image);
+    cua_frames_free(layout->frames);
+    g_array_unref(layout->segments);
+    g_free(layout);
 }
 
-const CuaSegment *cua_image_segment(const CuaImage *image, guint64 address)
+const CuaSegment *cua_layout_segment(const CuaLayout *layout, guint64 address)
 {
     /* From the end, where .text is. */
-    for (guint i = image->segments->len; i-- > 0;) {
-        const CuaSegment *segment = &g_array_index(image->segments, CuaSegment, i);
+    for (guint i = layout->segments->len; i-- > 0;) {
+        const CuaSegment *segment = &g_array_index(layout->segments, CuaSegment, i);
         if (cua_range_has(segment->range, address))
             return segment;
     }

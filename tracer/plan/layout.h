@@ -25,16 +25,16 @@ typedef struct {
     gboolean is_fixed; /* linked for one address, so that code holds absolute ones */
     gboolean has_text_relocations;
     gboolean has_go_code;
-} CuaImage;
+} CuaLayout;
 
 /* Borrows `elf`. */
-CuaImage *cua_image_new(CuaElf *elf);
-void cua_image_free(CuaImage *image);
+CuaLayout *cua_layout_new(CuaElf *elf);
+void cua_layout_free(CuaLayout *layout);
 
 /* The executable segment that holds `address`, or NULL. */
-const CuaSegment *cua_image_segment(const CuaImage *image, guint64 address);
+const CuaSegment *cua_layout_segment(const CuaLayout *layout, guint64 address);
 /* Empty if there is no such section. */
-CuaRange cua_image_find_section(CuaElf *elf, const char *name);
+CuaRange cua_layout_find_section(CuaElf *elf, const char *name);
 
 static inline gboolean cua_range_has(CuaRange range, guint64 address)
 {
