@@ -1,0 +1,218 @@
+#include "analyzer/web/documents.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+#include "analyzer/calls/render.h"
+
+enum { COMMAND_BYTES = 160, DENSITY_BINS = 512, MAX_ROWS = 200 };
+
+static json_t *number(guint64 value)
+{
+    return json_integer((json_int_t)value);
+}
+
+static json_t *instant(const CuaScene *scene, guint64 time_ns)
+{
+    return number(cua_scene_time(scene, time_ns));
+}
+
+static json_t *shortened(const char *text, gsize bytes)
+{
+    if (strnlen(text, bytes + 1) <= bytes)
+        return cua_text_json(text);
+    while (bytes && (text[bytes] & 0xc0) == 0x80) /* not in the middle of a character */
+        bytes--;
+    g_autofree char *start = g_strdup_printf("%.*s...", (int)bytes, text);
+    return cua_text_json(start);
+}
+
+static CuaBreakdown measure_main_thread(const CuaProcess *process)
+{
+    CuaBreakdown sum = {0};
+    if (process->threads->len)
+        cua_thread_measure(process->threads->pdata[0], process->start_ns, process->end_ns, &sum);
+    return sum;
+}
+
+static json_t *thread_row(const CuaScene *scene, const CuaThread *thread)
+{
+    const CuaLane *lane = cua_scene_lane(scene, thread->id);
+    return json_pack("[ooooooo]", number(thread->id), number(thread->tid),
+                     cua_text_json(thread->name), instant(scene, thread->start_ns),
+                     instant(scene, thread->end_ns), number(lane ? lane->calls->len : 0),
+                     json_boolean(lane && lane->path));
+}
+
+/* Rows are arrays, as there may be very many. */
+static json_t *process_row(const CuaScene *scene, const CuaProcess *process, guint64 shortest_ns)
+{
+    json_t *threads = json_array();
+    for (guint i = 0; i < process->threads->len; i++) {
+        const CuaThread *thread = process->threads->pdata[i];
+        if (i == 0 || cua_lives_for(thread->start_ns, thread->end_ns, shortest_ns))
+            json_array_append_new(threads, thread_row(scene, thread));
+    }
+    json_t *phases = json_array();
+    for (guint i = 0; i < process->phases->len; i++) {
+        const CuaPhase *phase = &g_array_index(process->phases, CuaPhase, i);
+        json_array_append_new(phases, number(phase->phase));
+        json_array_append_new(phases, instant(scene, phase->time_ns));
+    }
+    const CuaProcess *parent = process->parent;
+    while (parent && !cua_lives_for(parent->start_ns, parent->end_ns, shortest_ns))
+        parent = parent->parent;
+    const CuaProgram *program = cua_process_program(process);
+    CuaBreakdown breakdown = measure_main_thread(process);
+    return json_pack("[oooooooooo]", number(process->id), number(parent ? parent->id : 0),
+                     number(process->pid), shortened(program->name, COMMAND_BYTES),
+                     shortened(program->command, COMMAND_BYTES), instant(scene, process->start_ns),
+                     instant(scene, process->end_ns), number(cua_breakdown_largest(&breakdown)),
+                     phases, threads);
+}
+
+typedef struct {
+    CuaLens lens;
+    guint64 calls[DENSITY_BINS];
+} Density;
+
+static gboolean count_calls(void *data, const CuaBar *bar)
+{
+    Density *density = data;
+    density->calls[bar->start_ns / density->lens.step_ns] += bar->count;
+    return TRUE;
+}
+
+/* How many calls start in each of some equal parts of the recording. */
+static json_t *call_density(const CuaScene *scene)
+{
+    Density density = {{.to_ns = scene->wall_ns, .step_ns = scene->wall_ns / DENSITY_BINS + 1},
+                       {0}};
+    GHashTableIter lanes;
+    g_hash_table_iter_init(&lanes, scene->lanes);
+    for (CuaLane *lane; g_hash_table_iter_next(&lanes, NULL, (void **)&lane);)
+        for (guint depth = 0; depth < lane->calls->len; depth++)
+            cua_track_visit(lane->calls->pdata[depth], &density.lens, count_calls, &density);
+    json_t *bins = json_array();
+    for (guint i = 0; scene->calls && i < DENSITY_BINS; i++)
+        json_array_append_new(bins, number(density.calls[i]));
+    return bins;
+}
+
+static json_t *list_notes(const CuaScene *scene)
+{
+    const CuaTimeline *timeline = scene->timeline;
+    json_t *notes = json_array();
+    if (scene->truncated)
+        json_array_append_new(notes, json_string("The trace was cut off; this is what it holds."));
+    if (timeline->end.lost_events)
+        json_array_append_new(notes, json_sprintf("%s events were lost.",
+                                                  cua_text_count(timeline->end.lost_events).text));
+    if (scene->calls_too_deep)
+        json_array_append_new(notes, json_sprintf("%s calls below depth %d are ranked, not drawn.",
+                                                  cua_text_count(scene->calls_too_deep).text,
+                                                  CUA_SCENE_MAX_DEPTH));
+    for (guint i = 0; i < MIN(timeline->names->notes->len, MAX_ROWS); i++)
+        json_array_append_new(
+            notes, cua_text_json(g_array_index(timeline->names->notes, CuaNote, i).text));
+    return notes;
+}
+
+json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns)
+{
+    const CuaTimeline *timeline = scene->timeline;
+    json_t *processes = json_array();
+    for (guint i = 0; i < timeline->processes->len; i++) {
+        const CuaProcess *process = timeline->processes->pdata[i];
+        if (cua_lives_for(process->start_ns, process->end_ns, shortest_ns))
+            json_array_append_new(processes, process_row(scene, process, shortest_ns));
+    }
+    json_t *categories = json_array();
+    for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
+        json_array_append_new(categories, json_string(cua_category_name(category)));
+    json_t *command = json_array();
+    for (guint i = 0; i < MIN(timeline->run.command.count, MAX_ROWS); i++)
+        json_array_append_new(command, shortened(timeline->run.command.items[i], COMMAND_BYTES));
+
+    return json_pack("{so so sb so so so so so so}", "command", command, "wall_ns",
+                     number(scene->wall_ns), "has_waits", !!(timeline->run.flags & CUA_RUN_WAITS),
+                     "started_s", number(timeline->run.realtime_ns / 1000000000), "calls",
+                     number(cua_report_ranking(scene->report)->calls), "call_density",
+                     call_density(scene), "categories", categories, "notes", list_notes(scene),
+                     "processes", processes);
+}
+
+/* The page takes a hot spot's stack from the wait that it zooms to. */
+static void drop_stacks(json_t *hotspots)
+{
+    for (size_t i = 0; i < json_array_size(hotspots); i++)
+        json_object_del(json_array_get(hotspots, i), "stack");
+}
+
+json_t *cua_document_summary(const CuaReport *report, guint max_apis)
+{
+    json_t *summary = cua_findings_json(cua_report_findings(report), MAX_ROWS);
+    drop_stacks(json_object_get(summary, "hotspots"));
+    drop_stacks(json_object_get(summary, "background"));
+    /* Only the report's own verdict knows of API calls. */
+    json_object_set_new(summary, "verdict", cua_text_json(cua_report_verdict(report)));
+
+    const CuaRanking *ranking = cua_report_ranking(report);
+    json_t *apis = json_array();
+    for (guint i = 0; i < MIN(ranking->apis->len, max_apis); i++)
+        json_array_append_new(apis, cua_render_api_json(&g_array_index(ranking->apis, CuaApi, i)));
+    json_object_set_new(summary, "apis", apis);
+
+    json_t *slowest = json_array();
+    for (guint i = 0; i < MIN(ranking->slowest->len, MAX_ROWS); i++) {
+        const CuaSlowCall *call = &g_array_index(ranking->slowest, CuaSlowCall, i);
+        json_array_append_new(
+            slowest, json_pack("{so so so so so so}", "name", cua_text_json(call->name), "thread",
+                               number(call->thread), "pid", number(call->pid), "tid",
+                               number(call->tid), "start_ns", number(call->start_ns), "duration_ns",
+                               number(call->duration_ns)));
+    }
+    json_object_set_new(summary, "slowest_calls", slowest);
+    return summary;
+}
+
+static void set_arguments(json_t *document, const CuaStrings *argv, gsize bytes)
+{
+    json_t *kept = json_array();
+    for (guint i = 0; i < argv->count && bytes; i++) {
+        json_array_append_new(kept, shortened(argv->items[i], bytes));
+        bytes -= MIN(bytes, strlen(argv->items[i]) + sizeof "\"\",");
+    }
+    json_object_set_new(document, "argv", kept);
+    json_object_set_new(document, "argc", number(argv->count));
+}
+
+static void set_exit(json_t *document, const CuaProcessEnd *end)
+{
+    int status = (int)end->status;
+    if (end->flags & CUA_EXIT_RELEASED)
+        json_object_set_new(document, "end", json_string("still running"));
+    else if (end->flags & CUA_EXIT_HAS_STATUS)
+        json_object_set_new(document, "end",
+                            WIFSIGNALED(status) ? json_sprintf("signal %d", WTERMSIG(status))
+                                                : json_sprintf("status %d", WEXITSTATUS(status)));
+    if (end->flags & CUA_EXIT_HAS_TOTALS)
+        json_object_set_new(document, "totals",
+                            json_pack("[oooooo]", number(end->user_ns), number(end->system_ns),
+                                      number(end->read_bytes), number(end->written_bytes),
+                                      number(end->page_faults), number(end->max_rss_bytes)));
+}
+
+json_t *cua_document_process(const CuaProcess *process, gsize argv_bytes)
+{
+    const CuaProgram *program = cua_process_program(process);
+    CuaBreakdown breakdown = measure_main_thread(process);
+    json_t *parts = json_array();
+    for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
+        json_array_append_new(parts, number(breakdown.ns[category]));
+    json_t *document = json_pack("{so so so}", "cwd", shortened(program->cwd, argv_bytes), "site",
+                                 shortened(process->site, argv_bytes), "parts", parts);
+    set_arguments(document, &program->argv, argv_bytes);
+    set_exit(document, &process->exit);
+    return document;
+}

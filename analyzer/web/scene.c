@@ -1,0 +1,160 @@
+#include "analyzer/web/scene.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "analyzer/calls/replay.h"
+#include "format/tee.h"
+#include "format/trace.h"
+
+typedef struct {
+    CuaScene *scene;
+    guint32 thread; /* whose lane is at hand: calls come in long runs of one thread */
+    CuaLane *lane;
+} Indexer;
+
+static void free_lane(void *data)
+{
+    CuaLane *lane = data;
+    g_ptr_array_unref(lane->calls);
+    cua_track_free(lane->path);
+    g_free(lane);
+}
+
+const CuaLane *cua_scene_lane(const CuaScene *scene, guint32 thread)
+{
+    return g_hash_table_lookup(scene->lanes, GUINT_TO_POINTER(thread));
+}
+
+static CuaLane *ensure_lane(CuaScene *scene, guint32 thread)
+{
+    CuaLane *lane = g_hash_table_lookup(scene->lanes, GUINT_TO_POINTER(thread));
+    if (!lane) {
+        lane = g_new0(CuaLane, 1);
+        lane->calls = g_ptr_array_new_with_free_func((GDestroyNotify)cua_track_free);
+        g_hash_table_insert(scene->lanes, GUINT_TO_POINTER(thread), lane);
+    }
+    return lane;
+}
+
+static void index_call(void *data, const CuaCall *call)
+{
+    Indexer *indexer = data;
+    CuaScene *scene = indexer->scene;
+    if (call->depth >= CUA_SCENE_MAX_DEPTH) {
+        scene->calls_too_deep++;
+        return;
+    }
+    if (call->thread != indexer->thread) {
+        indexer->thread = call->thread;
+        indexer->lane = ensure_lane(scene, call->thread);
+    }
+    GPtrArray *tracks = indexer->lane->calls;
+    while (tracks->len <= call->depth)
+        g_ptr_array_add(tracks, cua_track_new());
+
+    CuaBar bar = {.start_ns = cua_scene_time(scene, call->start_ns),
+                  .end_ns = cua_scene_time(scene, call->end_ns),
+                  .count = 1,
+                  .label = cua_label_of_site(call->site),
+                  .flags = call->flags & CUA_CALL_UNFINISHED ? CUA_BAR_UNFINISHED : 0};
+    bar.busy_ns = MIN(call->duration_ns, bar.end_ns - bar.start_ns);
+    cua_track_add(tracks->pdata[call->depth], &bar);
+    scene->calls++;
+}
+
+static void index_path(CuaScene *scene)
+{
+    const GArray *path = cua_report_findings(scene->report)->path;
+    for (guint i = 0; i < path->len; i++) {
+        const CuaStretch *stretch = &g_array_index(path, CuaStretch, i);
+        if (!stretch->thread)
+            continue;
+        CuaLane *lane = ensure_lane(scene, stretch->thread->id);
+        if (!lane->path)
+            lane->path = cua_track_new();
+        CuaBar bar = {.start_ns = cua_scene_time(scene, stretch->start_ns),
+                      .end_ns = cua_scene_time(scene, stretch->end_ns),
+                      .count = 1};
+        bar.busy_ns = bar.end_ns - bar.start_ns;
+        cua_track_add(lane->path, &bar);
+    }
+}
+
+static void seal_lane(void *thread G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    CuaLane *lane = value;
+    for (guint depth = 0; depth < lane->calls->len; depth++)
+        cua_track_seal(lane->calls->pdata[depth]);
+    if (lane->path)
+        cua_track_seal(lane->path);
+}
+
+/* A new recording takes over the name of the old one, which the page must go on showing. What
+ * cannot be held (a pipe, a missing file) is left to the reader, which says what is wrong. */
+static void hold_files(CuaScene *scene, const char *const *paths)
+{
+    for (const char *const *path = paths; *path; path++) {
+        int file = -1;
+        if (g_file_test(*path, G_FILE_TEST_IS_REGULAR))
+            file = open(*path, O_RDONLY | O_CLOEXEC);
+        g_array_append_val(scene->files, file);
+    }
+}
+
+CuaScene *cua_scene_read(const char *const *paths, GError **error)
+{
+    g_autoptr(CuaScene) scene = g_new0(CuaScene, 1);
+    scene->report = cua_report_new(NULL);
+    scene->timeline = cua_report_timeline(scene->report);
+    scene->lanes = g_hash_table_new_full(NULL, NULL, NULL, free_lane);
+    scene->labels = cua_labels_new(scene->timeline);
+    scene->files = g_array_new(FALSE, FALSE, sizeof(int));
+    hold_files(scene, paths);
+
+    Indexer indexer = {.scene = scene};
+    g_autoptr(CuaReplay) replay =
+        cua_replay_new(&(CuaReplayHandlers){.closed = index_call}, &indexer, NULL);
+    CuaTee tee;
+    cua_tee_init(&tee);
+    cua_tee_add(&tee, cua_report_sink(scene->report));
+    cua_tee_add(&tee, cua_replay_sink(replay));
+    CuaTraceInfo info = {0};
+    if (!cua_trace_read(paths, &tee.sink, &info, error) ||
+        !cua_report_finish(scene->report, info.truncated, error))
+        return NULL;
+
+    scene->truncated = info.truncated;
+    scene->wall_ns = cua_scene_time(scene, scene->timeline->end.end_ns);
+    index_path(scene);
+    g_hash_table_foreach(scene->lanes, seal_lane, NULL);
+    return g_steal_pointer(&scene);
+}
+
+void cua_scene_free(CuaScene *scene)
+{
+    for (guint i = 0; i < scene->files->len; i++)
+        if (g_array_index(scene->files, int, i) >= 0)
+            close(g_array_index(scene->files, int, i));
+    g_array_unref(scene->files);
+    cua_labels_free(scene->labels);
+    g_hash_table_unref(scene->lanes);
+    cua_report_free(scene->report);
+    g_free(scene);
+}
+
+CuaReport *cua_scene_report(const CuaScene *scene, const CuaReportOptions *options, GError **error)
+{
+    g_auto(GStrv) paths = g_new0(char *, scene->files->len + 1);
+    for (guint i = 0; i < scene->files->len; i++) {
+        int file = g_array_index(scene->files, int, i);
+        if (file < 0) {
+            g_set_error(error, CUA_WEB_ERROR, 0,
+                        "the trace came through a pipe, so it cannot be read again for a range; "
+                        "save it to a file first");
+            return NULL;
+        }
+        paths[i] = g_strdup_printf("/proc/self/fd/%d", file);
+    }
+    return cua_report_read((const char *const *)paths, options, error);
+}
