@@ -39,6 +39,7 @@ struct CuaFold {
     guint cell_count;
     guint64 flushes;
     guint64 flushes_per_sending;
+    CuaSumsQueue queue;
     guint step_count;
     CuaStep steps[BATCH_STEPS];
 };
@@ -102,16 +103,23 @@ static G_NO_INLINE void send_call(CuaFold *fold, CuaCall call)
 {
     Thread *thread = fold->current;
     const CuaReplayThread *replayed = fold->replay->current;
-    for (guint32 level = thread->sent_depth + 1; level <= call.depth + 1; level++)
+    for (guint32 level = thread->sent_depth + 1; level <= call.depth; level++)
         send_entry(fold, &replayed->frames[level], &replayed->details[level]);
-    catch_up(fold, call.debt_ps);
+    if (thread->sent_depth == call.depth) {
+        CuaReplayFrame own = {.start_ns = call.start_ns,
+                              .debt_ps = call.start_debt_ps,
+                              .site = call.site,
+                              .flags = call.flags};
+        send_entry(fold, &own, &replayed->details[call.depth + 1]);
+    }
+    catch_up(fold, call.end_debt_ps);
     if (call.flags & CUA_CALL_HAS_RESULT)
         add_step(fold, CUA_STEP_DETAIL, 0, call.result);
     add_step(fold, call.flags & CUA_CALL_UNFINISHED ? CUA_STEP_LEAVE : CUA_STEP_RETURN, 0,
              call.end_ns);
     thread->sent_depth--;
-    guint32 probe = g_array_index(fold->replay->sites, CuaReplaySite, call.site).probe;
-    thread->sent_debt_ps += fold->replay->costs[probe].total_ps;
+    thread->sent_debt_ps +=
+        g_array_index(fold->replay->sites, CuaReplaySite, call.site).cost->total_ps;
 }
 
 static G_NO_INLINE Cell *find_cell(CuaFold *fold, guint32 site, guint64 start_ns)
@@ -146,7 +154,7 @@ G_ALWAYS_INLINE static inline void close_call(void *data, const CuaCall *call)
     if (G_UNLIKELY(!cell || cell->where.thread != call->thread))
         cell = find_cell(fold, call->site, call->start_ns);
     cell->where.time_ns = call->end_ns;
-    cua_sums_add(&cell->sums, call);
+    cua_sums_enqueue(&fold->queue, &cell->sums, call);
 }
 
 static void close_any_call(void *data, const CuaCall *call)
@@ -227,7 +235,8 @@ static void fold_calls(CuaFold *fold, const CuaCalls *calls)
     select_thread(fold, calls->thread);
     const CuaStep *end = calls->steps + calls->count;
     for (const CuaStep *step = calls->steps; step < end;) {
-        step = cua_replay_run(fold->replay, step, end, close_call);
+        step = cua_replay_run(fold->replay, step, end, TRUE, close_call);
+        cua_sums_drain(&fold->queue, calls->thread);
         if (step < end)
             step = pass_old_return(fold, step);
     }
@@ -298,6 +307,7 @@ CuaFold *cua_fold_new(CuaSink *out, guint64 min_duration_ns)
     fold->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
     fold->recent_cells = g_ptr_array_new();
     fold->flushes_per_sending = FLUSHES_PER_SECOND;
+    fold->queue.end = fold->queue.calls;
     return fold;
 }
 

@@ -14,10 +14,17 @@ typedef struct CuaHistogram {
     struct CuaHistogram *carry;
 } CuaHistogram;
 
+/* A double's exponent and first six bits of mantissa are the bucket, and the conversion is
+ * several times as quick as counting leading zeros on AMD's processors. */
 static inline guint32 cua_bucket_of(guint64 ns)
 {
-    guint32 shift = (63 ^ (guint32)__builtin_clzll(ns | 64)) - 6;
-    return 64 * shift + (guint32)(ns >> shift);
+    if (ns < 128)
+        return (guint32)ns;
+    union {
+        double value;
+        guint64 bits;
+    } number = {(double)(gint64)(ns & G_MAXINT64)};
+    return (guint32)(number.bits >> (52 - 6)) - 64 * (1023 + 5);
 }
 
 guint64 cua_bucket_middle_ns(guint32 bucket);
@@ -25,13 +32,11 @@ guint64 cua_bucket_middle_ns(guint32 bucket);
 void cua_histogram_clear(CuaHistogram *histogram);
 void cua_histogram_add(CuaHistogram *histogram, guint32 bucket, guint64 count);
 
-static inline void cua_histogram_add_one(CuaHistogram *histogram, guint32 bucket)
+/* The low byte of a bucket's count, or NULL if it has none yet. It may be raised up to 255. */
+static inline guint8 *cua_histogram_find(const CuaHistogram *histogram, guint32 bucket)
 {
     guint32 index = bucket - histogram->first;
-    if (G_LIKELY(index < histogram->width && histogram->counts[index] != G_MAXUINT8))
-        histogram->counts[index]++;
-    else
-        cua_histogram_add(histogram, bucket, 1);
+    return G_LIKELY(index < histogram->width) ? histogram->counts + index : NULL;
 }
 
 /* Only the `width` buckets from `first` on hold anything. */

@@ -64,7 +64,8 @@ static void put(CuaSink *sink, const CuaEvent *event)
     if (event->kind != CUA_EVENT_CALLS)
         writer->replay->sink.put(&writer->replay->sink, event);
     else if (cua_replay_select(writer->replay, calls->thread))
-        cua_replay_run(writer->replay, calls->steps, calls->steps + calls->count, write_call);
+        cua_replay_run(writer->replay, calls->steps, calls->steps + calls->count, FALSE,
+                       write_call);
 }
 
 static void flush(CuaSink *sink)

@@ -161,7 +161,7 @@ CuaRanking *cua_stats_rank(const CuaStats *stats, CuaSortKey key)
         .names = names,
         .grouping = stats->grouping,
         .filtered = filter->pid || filter->tid || cua_filter_has_window(filter),
-        .apis = g_array_new(FALSE, FALSE, sizeof(CuaApi)),
+        .apis = g_array_sized_new(FALSE, FALSE, sizeof(CuaApi), g_hash_table_size(stats->apis)),
         .groups = g_array_new(FALSE, FALSE, sizeof(CuaApi)),
         .slowest = g_array_new(FALSE, FALSE, sizeof(CuaSlowCall)),
         .libraries = g_array_new(FALSE, TRUE, sizeof(CuaLibraryShare)),

@@ -57,34 +57,31 @@ static gboolean in_window(const CuaReplay *replay, guint64 start_ns, guint64 end
 }
 
 /* The innermost open call, as far as its entry tells. */
-static CuaCall describe_top(CuaReplay *replay)
+static inline CuaCall *describe_top(CuaReplay *replay)
 {
     const CuaReplayThread *thread = replay->current;
     const CuaReplayFrame *frame = &thread->frames[thread->depth];
     const CuaReplayDetails *details = &thread->details[thread->depth];
-    CuaCall call = {
-        .thread = thread->id,
-        .site = frame->site,
-        .function = g_array_index(replay->sites, CuaReplaySite, frame->site).function,
-        .flags = frame->flags | (*open_count(replay, frame->site) > 1 ? CUA_CALL_RECURSIVE : 0),
-        .depth = thread->depth - 1,
-        .parent_tag = details[-1].tag,
-        .start_ns = frame->start_ns,
-        .tag = details->tag,
-    };
-    if (frame->flags & CUA_CALL_HAS_DETAILS) {
-        call.stack = details->stack;
-        call.arguments = details->has_arguments ? details->arguments : NULL;
-    }
+    gboolean has_details = (frame->flags & CUA_CALL_HAS_DETAILS) != 0;
+    CuaCall *call = &replay->call;
+    call->thread = thread->id;
+    call->site = frame->site;
+    call->function = g_array_index(replay->sites, CuaReplaySite, frame->site).function;
+    call->flags = frame->flags | (*open_count(replay, frame->site) > 1 ? CUA_CALL_RECURSIVE : 0);
+    call->depth = thread->depth - 1;
+    call->stack = has_details ? details->stack : 0;
+    call->parent_tag = details[-1].tag;
+    call->start_ns = frame->start_ns;
+    call->arguments = has_details && details->has_arguments ? details->arguments : NULL;
+    call->tag = details->tag;
     return call;
 }
 
-static gboolean are_details(const CuaStep *step, const CuaStep *end, int count)
+/* Details come in whole groups, so the first two tell how many there are. */
+static inline gboolean are_details(const CuaStep *step, const CuaStep *end, int count)
 {
-    for (int i = 0; i < count; i++)
-        if (step + i >= end || step[i].kind != CUA_STEP_DETAIL)
-            return FALSE;
-    return TRUE;
+    return end - step >= count && step[0].kind == CUA_STEP_DETAIL &&
+           step[MIN(count - 1, 1)].kind == CUA_STEP_DETAIL;
 }
 
 /* `step` follows an entry of the given kind. Returns the first step that is not about it. */
@@ -94,8 +91,11 @@ static const CuaStep *read_details(CuaReplayDetails *details, guint32 kind, cons
     details->stack = 0;
     details->entered_ago_ns = details->left_ago_ns = 0;
     details->has_arguments = kind != CUA_STEP_RESUME && are_details(step, end, CUA_ARGUMENT_COUNT);
-    for (int i = 0; details->has_arguments && i < CUA_ARGUMENT_COUNT; i++)
-        details->arguments[i] = step++->value;
+    if (details->has_arguments) {
+        for (int i = 0; i < CUA_ARGUMENT_COUNT; i++)
+            details->arguments[i] = step[i].value;
+        step += CUA_ARGUMENT_COUNT;
+    }
     if (kind == CUA_STEP_RESUME && are_details(step, end, 2)) {
         details->entered_ago_ns = step++->value;
         details->left_ago_ns = step++->value;
@@ -118,10 +118,8 @@ static const CuaStep *open_call(CuaReplay *replay, const CuaStep *step, const Cu
     thread->frames[level] = (CuaReplayFrame){step->value, thread->debt_ps, 0, step->site, flags};
     thread->last_ns = step->value;
     ++*open_count(replay, step->site);
-    if (replay->handlers.opened) {
-        CuaCall call = describe_top(replay);
-        thread->details[level].tag = replay->handlers.opened(replay->data, &call);
-    }
+    if (replay->handlers.opened)
+        thread->details[level].tag = replay->handlers.opened(replay->data, describe_top(replay));
     return next;
 }
 
@@ -137,30 +135,32 @@ static void close_call(CuaReplay *replay, guint64 end_ns, guint32 flags, guint64
 {
     CuaReplayThread *thread = replay->current;
     CuaReplayFrame *frame = &thread->frames[thread->depth];
-    CuaCall call = describe_top(replay);
-    call.flags |= flags;
-    call.end_ns = end_ns;
-    call.debt_ps = thread->debt_ps;
-    call.result = result;
+    CuaCall *call = describe_top(replay);
+    call->flags |= flags;
+    call->end_ns = end_ns;
+    call->start_debt_ps = frame->debt_ps;
+    call->end_debt_ps = thread->debt_ps;
+    call->result = result;
+    call->away_ns = 0;
 
-    const CuaCost *cost =
-        &replay->costs[g_array_index(replay->sites, CuaReplaySite, call.site).probe];
-    guint64 gross_ns = cua_window_overlap_ns(replay->window, call.start_ns, end_ns);
-    cua_replay_measure(&call, gross_ns, thread->debt_ps - frame->debt_ps + cost->inside_ps,
+    const CuaReplayCost *cost = g_array_index(replay->sites, CuaReplaySite, call->site).cost;
+    guint64 gross_ns = cua_window_overlap_ns(replay->window, call->start_ns, end_ns);
+    cua_replay_measure(call, gross_ns,
+                       cua_replay_round_ns(thread->debt_ps - frame->debt_ps + cost->inside_ps),
                        frame->children_ns);
-    call.latency_ns += end_ns - call.start_ns - gross_ns;
-    if (call.flags & CUA_CALL_RESUMED)
-        add_earlier_pieces(replay, &call, &thread->details[thread->depth]);
+    call->latency_ns += end_ns - call->start_ns - gross_ns;
+    if (call->flags & CUA_CALL_RESUMED)
+        add_earlier_pieces(replay, call, &thread->details[thread->depth]);
 
     /* A call that is only counted passes its probe once, and a timed one twice. */
     if (in_window(replay, end_ns, end_ns))
-        thread->debt_ps += call.flags & CUA_CALL_UNTIMED ? cost->total_ps / 2 : cost->total_ps;
-    frame[-1].children_ns += call.duration_ns;
-    --*open_count(replay, call.site);
+        thread->debt_ps += call->flags & CUA_CALL_UNTIMED ? cost->total_ps / 2 : cost->total_ps;
+    frame[-1].children_ns += call->duration_ns;
+    --*open_count(replay, call->site);
     thread->depth--;
     thread->last_ns = end_ns;
-    if (replay->handlers.closed && in_window(replay, call.start_ns, end_ns))
-        replay->handlers.closed(replay->data, &call);
+    if (replay->handlers.closed && in_window(replay, call->start_ns, end_ns))
+        replay->handlers.closed(replay->data, call);
 }
 
 /* Stalls and folded calls carry no time of their own, so the step before them decides. */
@@ -285,10 +285,12 @@ static void put(CuaSink *sink, const CuaEvent *event)
     case CUA_EVENT_SITE:
         element(replay->open_counts, event->site.function);
         *(CuaReplaySite *)element(replay->sites, event->site.id) =
-            (CuaReplaySite){event->site.function, event->site.probe};
+            (CuaReplaySite){event->site.function, &replay->costs[event->site.probe]};
         break;
     case CUA_EVENT_COST:
-        replay->costs[event->cost.probe] = event->cost;
+        replay->costs[event->cost.probe] =
+            (CuaReplayCost){event->cost.inside_ps, cua_replay_round_ns(event->cost.inside_ps),
+                            event->cost.total_ps};
         break;
     default:
         break;

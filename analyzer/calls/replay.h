@@ -35,10 +35,11 @@ typedef struct {
     guint64 end_ns;
     guint64 duration_ns; /* of this piece, inside the window */
     guint64 self_ns;
-    guint64 overhead_ns; /* what was taken off */
-    guint64 away_ns;     /* how long a resumed call was suspended before this piece */
-    guint64 latency_ns;  /* since its entry: with earlier pieces, and what the window cuts off */
-    guint64 debt_ps;     /* what probes and stalls had cost the thread by its end */
+    guint64 overhead_ns;   /* what was taken off */
+    guint64 away_ns;       /* how long a resumed call was suspended before this piece */
+    guint64 latency_ns;    /* since its entry: with earlier pieces, and what the window cuts off */
+    guint64 start_debt_ps; /* what probes and stalls had cost the thread by its start */
+    guint64 end_debt_ps;
     guint64 result;
 } CuaCall;
 

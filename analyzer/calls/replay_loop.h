@@ -1,4 +1,5 @@
-/* The inside of a replay, for the two users that run while the program does: stats and folding.
+/* The inside of a replay, for the users that must keep up with the program: stats, folding
+ * and the [perf] lines.
  *
  * They hand their `closed` handler to cua_replay_run() as well, which inlines it for plain entries
  * and returns. Every other step takes the general way, through the handlers' pointers. */
@@ -35,8 +36,14 @@ typedef struct {
 } CuaReplayThread;
 
 typedef struct {
+    guint64 inside_ps;
+    guint64 inside_ns;
+    guint64 total_ps;
+} CuaReplayCost;
+
+typedef struct {
     guint32 function;
-    guint32 probe;
+    const CuaReplayCost *cost;
 } CuaReplaySite;
 
 struct CuaReplay {
@@ -46,7 +53,7 @@ struct CuaReplay {
     CuaFilter filter;
     CuaWindow window;
     gboolean windowed;
-    CuaCost costs[CUA_PROBE_KIND_COUNT];
+    CuaReplayCost costs[CUA_PROBE_KIND_COUNT];
     GArray *sites;      /* of CuaReplaySite */
     GArray *pids;       /* of guint32, by process */
     GPtrArray *threads; /* by id; NULL once ended */
@@ -56,6 +63,9 @@ struct CuaReplay {
      * table each would take their number times that of the functions. */
     GArray *open_counts;
     CuaReplayThread *current;
+
+    CuaCall
+        call; /* the one that a handler gets; clearing a new one would cost more than filling it */
 };
 
 /* Makes a thread the current one. Returns NULL if it is outside the filter. */
@@ -66,11 +76,15 @@ gboolean cua_replay_is_open(CuaReplay *replay, guint32 thread, guint32 function)
  * itself if that closes a call whose entry it never saw. */
 const CuaStep *cua_replay_step(CuaReplay *replay, const CuaStep *step, const CuaStep *end);
 
-/* Fills in the durations of a call that spanned `gross_ns`, `cost_ps` of them cua's. */
-G_ALWAYS_INLINE static inline void cua_replay_measure(CuaCall *call, guint64 gross_ns,
-                                                      guint64 cost_ps, guint64 children_ns)
+static inline guint64 cua_replay_round_ns(guint64 ps)
 {
-    guint64 cost_ns = (cost_ps + 500) / 1000;
+    return (ps + 500) / 1000;
+}
+
+/* Fills in the durations of a call that spanned `gross_ns`, `cost_ns` of them cua's. */
+G_ALWAYS_INLINE static inline void cua_replay_measure(CuaCall *call, guint64 gross_ns,
+                                                      guint64 cost_ns, guint64 children_ns)
+{
     guint64 own_ns = gross_ns - MIN(children_ns, gross_ns);
     call->overhead_ns = MIN(cost_ns, own_ns);
     call->self_ns = own_ns - call->overhead_ns;
@@ -78,63 +92,93 @@ G_ALWAYS_INLINE static inline void cua_replay_measure(CuaCall *call, guint64 gro
     call->latency_ns = call->duration_ns;
 }
 
-/* Takes plain entries and returns while they last. During `closed`, the call's frame is still
- * there, but the thread's `depth` and `debt_ps` are stale. */
+/* The call of `frame`, which is or would be the one above `parent`, without its durations. */
+G_ALWAYS_INLINE static inline CuaCall cua_replay_plain_call(const CuaReplayThread *thread,
+                                                            const CuaReplayFrame *parent,
+                                                            const CuaReplayFrame *frame,
+                                                            guint32 function, guint64 end_ns,
+                                                            guint64 debt_ps)
+{
+    return (CuaCall){
+        .thread = thread->id,
+        .site = frame->site,
+        .function = function,
+        .depth = (guint32)(parent - thread->frames),
+        .start_ns = frame->start_ns,
+        .end_ns = end_ns,
+        .start_debt_ps = frame->debt_ps,
+        .end_debt_ps = debt_ps,
+    };
+}
+
+/* Takes plain entries and returns while they last. During `closed`, the thread's `depth` and
+ * `debt_ps` are stale, and a call that made no other has no frame. */
 G_ALWAYS_INLINE static inline const CuaStep *
 cua_replay_plain_steps(CuaReplay *replay, const CuaStep *step, const CuaStep *end,
-                       void (*closed)(void *, const CuaCall *))
+                       gboolean with_details, void (*closed)(void *, const CuaCall *))
 {
+    void *data = replay->data;
     CuaReplayThread *thread = replay->current;
     const CuaReplaySite *sites = (const CuaReplaySite *)replay->sites->data;
     guint32 *open_counts = (guint32 *)replay->open_counts->data;
-    CuaReplayFrame *const bottom = thread->frames;
-    CuaReplayFrame *const limit = bottom + thread->capacity - 1;
-    CuaReplayFrame *top = bottom + thread->depth;
+    CuaReplayFrame *top = thread->frames + thread->depth;
     guint64 debt_ps = thread->debt_ps;
 
     /* The last step is left out, so that each can look at the next. */
-    for (; step + 1 < end; step++) {
+    for (const CuaStep *last = end - 1; step < last; step++) {
         if (step->kind == CUA_STEP_ENTER) {
-            if (G_UNLIKELY(step[1].kind > CUA_STEP_RETURN || top == limit))
+            CuaReplayFrame frame = {step->value, debt_ps, 0, step->site, 0};
+            CuaReplaySite site = sites[frame.site];
+            if (G_LIKELY(step[1].kind == CUA_STEP_RETURN && !open_counts[site.function])) {
+                step++;
+                CuaCall call =
+                    cua_replay_plain_call(thread, top, &frame, site.function, step->value, debt_ps);
+                cua_replay_measure(&call, call.end_ns - call.start_ns, site.cost->inside_ns, 0);
+                top->children_ns += call.duration_ns;
+                debt_ps += site.cost->total_ps;
+                closed(data, &call);
+                continue;
+            }
+            if ((with_details && step[1].kind > CUA_STEP_RETURN) ||
+                top + 1 == thread->frames + thread->capacity)
                 break;
-            *++top = (CuaReplayFrame){step->value, debt_ps, 0, step->site, 0};
-            open_counts[sites[step->site].function]++;
+            *++top = frame;
+            open_counts[site.function]++;
             continue;
         }
-        if (G_UNLIKELY(step->kind != CUA_STEP_RETURN || top == bottom || top->flags))
+        if (!with_details && step->kind == CUA_STEP_DETAIL)
+            continue;
+        if (step->kind != CUA_STEP_RETURN || top == thread->frames || top->flags)
             break;
         CuaReplaySite site = sites[top->site];
-        const CuaCost *cost = &replay->costs[site.probe];
-        CuaCall call = {
-            .thread = thread->id,
-            .site = top->site,
-            .function = site.function,
-            .flags = --open_counts[site.function] ? CUA_CALL_RECURSIVE : 0,
-            .depth = (guint32)(top - bottom) - 1,
-            .start_ns = top->start_ns,
-            .end_ns = step->value,
-            .debt_ps = debt_ps,
-        };
+        CuaCall call =
+            cua_replay_plain_call(thread, top - 1, top, site.function, step->value, debt_ps);
+        call.flags = --open_counts[site.function] ? CUA_CALL_RECURSIVE : 0;
         cua_replay_measure(&call, call.end_ns - call.start_ns,
-                           debt_ps - top->debt_ps + cost->inside_ps, top->children_ns);
-        debt_ps += cost->total_ps;
+                           cua_replay_round_ns(debt_ps - top->debt_ps + site.cost->inside_ps),
+                           top->children_ns);
         (--top)->children_ns += call.duration_ns;
-        closed(replay->data, &call);
+        debt_ps += site.cost->total_ps;
+        closed(data, &call);
     }
-    thread->depth = (guint32)(top - bottom);
+    thread->depth = (guint32)(top - thread->frames);
     thread->debt_ps = debt_ps;
     return step;
 }
 
-/* Takes steps of the current thread, for a replay that has no `opened` handler. Returns `end`, or
- * else a step that closes a call whose entry it never saw. */
+/* Takes steps of the current thread, for a replay that has no `opened` handler. Unless
+ * `with_details`, calls may lack their arguments and result. Returns `end`, or else a step that
+ * closes a call whose entry it never saw. */
 G_ALWAYS_INLINE static inline const CuaStep *cua_replay_run(CuaReplay *replay, const CuaStep *step,
                                                             const CuaStep *end,
+                                                            gboolean with_details,
                                                             void (*closed)(void *, const CuaCall *))
 {
     while (step < end) {
         if (!replay->windowed)
-            step = cua_replay_plain_steps(replay, step, end, closed);
+            step = cua_replay_plain_steps(replay, step, end, with_details, closed);
+        if (step == end)
+            break;
         const CuaStep *next = cua_replay_step(replay, step, end);
         if (next == step)
             break;

@@ -123,29 +123,40 @@ G_ALWAYS_INLINE static inline void add_call(void *data, const CuaCall *call)
 {
     CuaStats *stats = data;
     CuaApiRow *api = stats->site_apis->pdata[call->site];
-    cua_sums_add(&api->sums, call);
+    cua_sums_enqueue(&stats->queue, &api->sums, call);
     if (G_UNLIKELY(call->latency_ns >= stats->slow_ns) &&
         !(call->flags & (CUA_CALL_RECURSIVE | CUA_CALL_UNTIMED)))
         add_slow_call(stats, (CuaSlowRow){api, call->thread, !!(call->flags & CUA_CALL_UNFINISHED),
                                           call->start_ns, call->latency_ns});
 }
 
-static void add_any_call(void *data, const CuaCall *call)
+G_ALWAYS_INLINE static inline void add_grouped_call(void *data, const CuaCall *call)
 {
     CuaStats *stats = data;
     add_call(stats, call);
-    if (stats->grouping != CUA_BY_FUNCTION)
-        cua_sums_add(&group_of(stats, call->site, call->thread, call->arguments)->sums, call);
+    CuaGroupRow *group = group_of(stats, call->site, call->thread, call->arguments);
+    cua_sums_enqueue(&stats->queue, &group->sums, call);
 }
 
-static void put_calls(CuaStats *stats, const CuaEvent *event)
+static void add_any_call(void *data, const CuaCall *call)
 {
-    const CuaCalls *calls = &event->calls;
+    if (((CuaStats *)data)->grouping == CUA_BY_FUNCTION)
+        add_call(data, call);
+    else
+        add_grouped_call(data, call);
+}
+
+static void put_calls(CuaStats *stats, const CuaCalls *calls)
+{
+    if (!cua_replay_select(stats->replay, calls->thread))
+        return;
     const CuaStep *end = calls->steps + calls->count;
-    if (stats->grouping != CUA_BY_FUNCTION)
-        stats->replay->sink.put(&stats->replay->sink, event);
-    else if (cua_replay_select(stats->replay, calls->thread))
-        cua_replay_run(stats->replay, calls->steps, end, add_call);
+    if (stats->grouping == CUA_BY_FUNCTION)
+        cua_replay_run(stats->replay, calls->steps, end, FALSE, add_call);
+    else
+        cua_replay_run(stats->replay, calls->steps, end, stats->grouping >= CUA_BY_ARGUMENT,
+                       add_grouped_call);
+    cua_sums_drain(&stats->queue, calls->thread);
     if (calls->count && end[-1].kind <= CUA_STEP_RETURN)
         stats->latest_ns = MAX(stats->latest_ns, end[-1].value);
 }
@@ -217,7 +228,7 @@ static void put(CuaSink *sink, const CuaEvent *event)
     const CuaShortWaits *waits = &event->short_waits;
     switch (event->kind) {
     case CUA_EVENT_CALLS:
-        put_calls(stats, event);
+        put_calls(stats, &event->calls);
         return;
     case CUA_EVENT_FOLDED:
         put_folded(stats, &event->folded);
@@ -254,6 +265,7 @@ CuaStats *cua_stats_new(const CuaNames *names, const CuaFilter *filter, CuaGroup
         .slowest = g_array_new(FALSE, FALSE, sizeof(CuaSlowRow)),
         .slowest_count = MAX(slowest_count, 1),
     };
+    stats->queue.end = stats->queue.calls;
     return stats;
 }
 

@@ -1,5 +1,70 @@
 #include "analyzer/calls/sums.h"
 
+static inline void add_extremes(CuaSums *sums, guint64 ns, guint64 start_ns, guint32 thread)
+{
+    if (G_UNLIKELY(ns < sums->min_ns))
+        sums->min_ns = ns;
+    if (G_UNLIKELY(ns > sums->max_ns)) {
+        sums->max_ns = ns;
+        sums->max_start_ns = start_ns;
+        sums->max_thread = thread;
+    }
+}
+
+void cua_sums_add(CuaSums *sums, const CuaCall *call)
+{
+    if (call->flags & CUA_CALL_UNTIMED) {
+        sums->untimed++;
+        return;
+    }
+    sums->self_ns += call->self_ns;
+    if (!(call->flags & CUA_CALL_RECURSIVE)) {
+        sums->total_ns += call->duration_ns + call->away_ns;
+        sums->overhead_ns += call->overhead_ns;
+    }
+    if (call->flags & CUA_CALL_RESUMED)
+        sums->resumed++;
+    if (call->flags & CUA_CALL_UNFINISHED) {
+        sums->left++;
+        return;
+    }
+    add_extremes(sums, call->latency_ns, call->start_ns, call->thread);
+    guint32 bucket = cua_bucket_of(call->latency_ns);
+    guint8 *count = cua_histogram_find(&sums->histogram, bucket);
+    if (count && *count != G_MAXUINT8)
+        ++*count;
+    else
+        cua_histogram_add(&sums->histogram, bucket, 1);
+}
+
+void cua_sums_drain(CuaSumsQueue *queue, guint32 thread)
+{
+    guint8 *counts[CUA_SUMS_QUEUE_SIZE];
+    gsize size = queue->end - queue->calls;
+    for (gsize i = 0; i < size; i++) {
+        const CuaQueuedCall *call = &queue->calls[i];
+        CuaSums *sums = call->sums;
+        guint64 duration_ns = call->duration_ns;
+        counts[i] = cua_histogram_find(&sums->histogram, cua_bucket_of(duration_ns));
+        __builtin_prefetch(counts[i], 1);
+        sums->total_ns += duration_ns;
+        sums->self_ns += call->self_ns;
+        sums->overhead_ns += call->overhead_ns;
+        add_extremes(sums, duration_ns, call->start_ns, thread);
+    }
+    /* Those that need more than an increment go last, as they may move a histogram's counts. */
+    CuaQueuedCall *rest = queue->calls;
+    for (gsize i = 0; i < size; i++) {
+        if (G_LIKELY(counts[i] && *counts[i] != G_MAXUINT8))
+            ++*counts[i];
+        else
+            *rest++ = queue->calls[i];
+    }
+    for (const CuaQueuedCall *call = queue->calls; call < rest; call++)
+        cua_histogram_add(&call->sums->histogram, cua_bucket_of(call->duration_ns), 1);
+    queue->end = queue->calls;
+}
+
 void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recursive)
 {
     sums->untimed += folded->untimed;
@@ -12,12 +77,8 @@ void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recurs
     }
     if (!folded->histogram.count)
         return;
+    add_extremes(sums, folded->max_ns, folded->max_start_ns, folded->thread);
     sums->min_ns = MIN(sums->min_ns, folded->min_ns);
-    if (folded->max_ns > sums->max_ns) {
-        sums->max_ns = folded->max_ns;
-        sums->max_start_ns = folded->max_start_ns;
-        sums->max_thread = folded->thread;
-    }
     const guint32 *pairs = folded->histogram.items;
     for (guint32 i = 0; i + 1 < folded->histogram.count; i += 2)
         cua_histogram_add(&sums->histogram, pairs[i], pairs[i + 1]);

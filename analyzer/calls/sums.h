@@ -22,30 +22,43 @@ typedef struct {
 
 #define CUA_SUMS_EMPTY ((CuaSums){.min_ns = G_MAXUINT64})
 
-G_ALWAYS_INLINE static inline void cua_sums_add(CuaSums *sums, const CuaCall *call)
+void cua_sums_add(CuaSums *sums, const CuaCall *call);
+
+/* Ordinary calls of one thread on their way into sums. With thousands of functions in play, a call
+ * misses the cache twice; added in batches, the misses overlap. */
+enum { CUA_SUMS_QUEUE_SIZE = 128 };
+
+typedef struct {
+    CuaSums *sums;
+    guint64 duration_ns;
+    guint64 self_ns;
+    guint64 overhead_ns;
+    guint64 start_ns;
+} CuaQueuedCall;
+
+typedef struct {
+    CuaQueuedCall *end; /* starts at `calls` */
+    CuaQueuedCall calls[CUA_SUMS_QUEUE_SIZE];
+} CuaSumsQueue;
+
+void cua_sums_drain(CuaSumsQueue *queue, guint32 thread);
+
+/* The sums are only whole once the queue is drained. */
+G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaSums *sums,
+                                                    const CuaCall *call)
 {
-    if (call->flags & CUA_CALL_UNTIMED) {
-        sums->untimed++;
+    if (G_UNLIKELY((call->flags & ~(CUA_CALL_HAS_RESULT | CUA_CALL_HAS_DETAILS)) ||
+                   call->latency_ns != call->duration_ns)) {
+        CuaCall copy = *call; /* lets the caller's stay in registers */
+        cua_sums_add(sums, &copy);
         return;
     }
-    sums->self_ns += call->self_ns;
-    if (!(call->flags & CUA_CALL_RECURSIVE)) {
-        sums->total_ns += call->duration_ns + call->away_ns;
-        sums->overhead_ns += call->overhead_ns;
-    }
-    if (call->flags & CUA_CALL_RESUMED)
-        sums->resumed++;
-    if (call->flags & CUA_CALL_UNFINISHED) {
-        sums->left++;
-        return;
-    }
-    sums->min_ns = MIN(sums->min_ns, call->latency_ns);
-    if (G_UNLIKELY(call->latency_ns > sums->max_ns)) {
-        sums->max_ns = call->latency_ns;
-        sums->max_start_ns = call->start_ns;
-        sums->max_thread = call->thread;
-    }
-    cua_histogram_add_one(&sums->histogram, cua_bucket_of(call->latency_ns));
+    __builtin_prefetch(sums, 1);
+    CuaQueuedCall *slot = queue->end++;
+    *slot =
+        (CuaQueuedCall){sums, call->duration_ns, call->self_ns, call->overhead_ns, call->start_ns};
+    if (G_UNLIKELY(slot == &queue->calls[CUA_SUMS_QUEUE_SIZE - 1]))
+        cua_sums_drain(queue, call->thread);
 }
 
 /* `recursive`: the calls lay inside another of their function. */

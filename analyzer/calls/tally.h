@@ -51,6 +51,7 @@ struct CuaStats {
     guint64 slow_ns; /* no shorter call can be among the slowest */
     guint64 folded_calls;
     guint64 latest_ns;
+    CuaSumsQueue queue;
 };
 
 /* Sorts CuaSlowRows, and drops all but the first `count`. */

@@ -62,10 +62,11 @@ static void assert_log(CuaCallLogOptions options, const char *const *scripts, co
 TEST(the_call_log_nests_as_ltrace_does)
 {
     assert_log((CuaCallLogOptions){.durations = TRUE, .indent = 2},
-               (const char *[]){"a@0 =1 =-2 =1000001 =0 =5 =6 b@1000 =81 )161000 c!170000 =-1 "
+               (const char *[]){"a@0 =1 =-2 =1000001 =0 =0x7ffd0123456789ab =0xcdef0000 b@1000 =81 "
+                                ")161000 c!170000 =-1 "
                                 ")1200000000 d@1200000001 ]1300000000",
                                 NULL},
-               "demo->a(1, -2, 0xf4241, 0, 5, 6 <unfinished ...>\n"
+               "demo->a(1, -2, 0xf4241, 0, 0x7ffd0123456789ab, 0xcdef0000 <unfinished ...>\n"
                "  demo->b(...)                                   = 81 <0.000160>\n"
                "  demo->c(...)                                   = <untimed>\n"
                "<... a resumed> )                                = -1 <1.200000>\n"

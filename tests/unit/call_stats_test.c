@@ -177,13 +177,23 @@ TEST(percentiles_are_within_a_percent_and_the_slowest_exact)
     }
 }
 
+TEST(buckets_are_those_of_the_format)
+{
+    for (guint64 ns = 0; ns < G_GUINT64_CONSTANT(1) << 53; ns += 1 + ns / 997) {
+        guint shift = 0;
+        while (ns >> shift >= 128)
+            shift++;
+        assert_int_equal(cua_bucket_of(ns), (guint64)64 * shift + (ns >> shift));
+    }
+}
+
 TEST(histogram_counts_carry)
 {
     CuaHistogram histogram = {0};
     for (guint i = 0; i < 70000; i++)
-        cua_histogram_add_one(&histogram, 500);
+        cua_histogram_add(&histogram, 500, 1);
     cua_histogram_add(&histogram, 3, G_GUINT64_CONSTANT(1) << 40);
-    cua_histogram_add_one(&histogram, cua_bucket_of(G_MAXUINT64));
+    cua_histogram_add(&histogram, CUA_BUCKET_COUNT - 1, 1);
     assert_int_equal(cua_histogram_count(&histogram, 500), 70000);
     assert_int_equal(cua_histogram_count(&histogram, CUA_BUCKET_COUNT - 1), 1);
     assert_int_equal(cua_histogram_total(&histogram), (G_GUINT64_CONSTANT(1) << 40) + 70001);
@@ -255,8 +265,8 @@ static void check_folding(guint32 seed, guint64 min_duration_ns, int everything_
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_auto(CallRig) plain, folded;
     rig_init(&plain, NULL, CUA_BY_FUNCTION);
-    /* A grouping takes the replay's general way, so this also holds its two ways together. */
-    rig_init(&folded, NULL, seed % 2 ? CUA_BY_THREAD : CUA_BY_FUNCTION);
+    /* A window takes the replay's general way, so this also holds its two ways together. */
+    rig_init(&folded, &(CuaFilter){.to_ns = seed % 2 ? G_MAXINT64 : 0}, CUA_BY_FUNCTION);
     CuaFold *fold = cua_fold_new(&folded.tee.sink, min_duration_ns);
     cua_tee_add(&plain.tee, cua_fold_sink(fold));
     CuaSink *sink = &plain.tee.sink;
@@ -317,6 +327,7 @@ int main(void)
         cmocka_unit_test(a_filter_takes_its_threads_and_its_part_of_each_call),
         cmocka_unit_test(arguments_are_told_from_results),
         cmocka_unit_test(percentiles_are_within_a_percent_and_the_slowest_exact),
+        cmocka_unit_test(buckets_are_those_of_the_format),
         cmocka_unit_test(histogram_counts_carry),
         cmocka_unit_test(folding_changes_no_figure),
         cmocka_unit_test(folding_keeps_exactly_the_long_calls),

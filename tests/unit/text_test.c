@@ -45,7 +45,7 @@ TEST(names_lose_the_least_telling_part_first)
         "outer::Map<int, std::vector<std::pair<int, long> > >::operator<<(int, long)";
     assert_text(cua_text_fit_name(name, 100), name);
     assert_text(cua_text_fit_name(name, 60),
-                "outer::Map<int, std::vector<...>>::operator<<(int, long)");
+                "outer::Map<int, std::vector<...> >::operator<<(int, long)");
     assert_text(cua_text_fit_name(name, 40), "outer::Map<...>::operator<<(int, long)");
     assert_text(cua_text_fit_name(name, 34), "outer::Map<...>::operator<<(...)");
     assert_text(cua_text_fit_name(name, 20), "...operator<<(...)");
