@@ -25,3 +25,11 @@ static inline char *cua_digits_decimal(char *out, guint64 number)
 {
     return cua_digits_padded(out, number, cua_digits_count(number));
 }
+
+/* Exactly `width` hexadecimal digits. */
+static inline char *cua_digits_hex(char *out, guint64 number, guint width)
+{
+    for (guint i = width; i-- > 0; number >>= 4)
+        out[i] = "0123456789abcdef"[number & 15];
+    return out + width;
+}

@@ -17,7 +17,7 @@ struct CuaOutput {
     char *temporary; /* NULL once published, and for a file that is written in place */
 };
 
-static gboolean cleans_up;
+static gboolean is_whole_job;
 static char unfinished[PATH_MAX];
 
 static void remove_unfinished(int number)
@@ -33,7 +33,7 @@ void cua_output_clean_up_on_signals(void)
     for (guint i = 0; i < G_N_ELEMENTS(numbers); i++)
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
             sigaction(numbers[i], &action, NULL);
-    cleans_up = TRUE;
+    is_whole_job = TRUE;
 }
 
 static void set_error(const CuaOutput *output, int number, GError **error)
@@ -71,7 +71,7 @@ static int open_file(CuaOutput *output, const char *path)
     int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
-    if (cleans_up)
+    if (is_whole_job)
         g_strlcpy(unfinished, temporary, sizeof unfinished);
     output->temporary = g_steal_pointer(&temporary);
     return fd;
@@ -122,7 +122,8 @@ void cua_output_write(CuaOutput *output, const void *bytes, gsize size)
     /* Blocked and not ignored, because a traced program would inherit their being ignored. */
     sigset_t fatal, before;
     sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
+    if (!is_whole_job)
+        sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
     for (gsize done = 0; done < size && !output->error_number;) {

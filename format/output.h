@@ -10,7 +10,7 @@
 typedef struct CuaOutput CuaOutput;
 
 /* From now on SIGINT, SIGTERM and SIGHUP remove the latest temporary file before they end the
- * process. For commands that have one thread, and no other use for these signals. */
+ * process, and a closed pipe ends it as it does any filter. For commands that do nothing else. */
 void cua_output_clean_up_on_signals(void);
 
 /* "-" is stdout. An earlier file under `path` is left alone. */

@@ -6,11 +6,8 @@
 static const char *const categories[] = {CUA_CATEGORIES(X) NULL};
 #undef X
 static const char *const note_kinds[] = {"unseen", "missing", "folded", NULL};
-static const char *const phases[] = {"load", "init", "main", "exit", NULL};
+const char *const cua_phase_names[] = {"load", "init", "main", "exit", NULL};
 static const char *const probes[] = {"jump", "trap", "breakpoint", NULL};
-
-const char *const cua_space_names[CUA_SPACE_COUNT] = {"process", "thread",   "module",
-                                                      "frame",   "function", "site"};
 
 const CuaStepSchema cua_step_schemas[CUA_STEP_KIND_COUNT] = {
     [CUA_STEP_ENTER] = {.letter = 'E', .has_site = TRUE, .has_time = TRUE},
@@ -96,7 +93,7 @@ FIELDS(thread_end,
        ROW(thread_end, name, TEXT));
 FIELDS(phase,
        REFERENCE(phase, process, PROCESS, OWNER),
-       CHOICE(phase, phase, phases),
+       CHOICE(phase, phase, cua_phase_names),
        ROW(phase, time_ns, INSTANT));
 FIELDS(module,
        ID(module, MODULE),

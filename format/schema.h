@@ -52,7 +52,7 @@ typedef struct {
 } CuaRecordSchema;
 
 extern const CuaRecordSchema cua_record_schemas[CUA_EVENT_KIND_COUNT];
-extern const char *const cua_space_names[CUA_SPACE_COUNT];
+extern const char *const cua_phase_names[CUA_PHASE_COUNT + 1];
 
 enum { CUA_STEP_KIND_COUNT = CUA_STEP_FOLDED + 1 };
 

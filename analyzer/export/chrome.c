@@ -1,0 +1,137 @@
+/* Chrome's trace event format: a complete event for each call and wait.
+ *
+ * What does not nest among a thread's calls is an asynchronous event of its process. */
+#include "analyzer/export/items.h"
+#include "analyzer/export/json_text.h"
+#include "format/buffer.h"
+#include "format/digits.h"
+
+enum { NUMBERS_BYTES = 160 };
+
+static char *write_microseconds(char *to, guint64 ns)
+{
+    to = cua_digits_decimal(to, ns / 1000);
+    *to++ = '.';
+    return cua_digits_padded(to, ns % 1000, 3);
+}
+
+static char *write_place(char *to, guint32 pid, guint32 tid, guint64 time_ns)
+{
+    to = cua_digits_decimal(stpcpy(to, ",\"pid\":"), pid);
+    to = cua_digits_decimal(stpcpy(to, ",\"tid\":"), tid);
+    return write_microseconds(stpcpy(to, ",\"ts\":"), time_ns);
+}
+
+static void append_place(CuaWalk *walk, guint32 pid, guint32 tid, guint64 time_ns)
+{
+    char *to = cua_buffer_reserve(walk->text, NUMBERS_BYTES);
+    cua_buffer_commit(walk->text, write_place(to, pid, tid, time_ns - walk->origin_ns));
+}
+
+static void append_span(CuaWalk *walk, const CuaLane *lane, guint64 start_ns, guint64 end_ns)
+{
+    char *to = cua_buffer_reserve(walk->text, NUMBERS_BYTES);
+    to = write_place(to, lane->pid, lane->tid, start_ns - walk->origin_ns);
+    cua_buffer_commit(walk->text, write_microseconds(stpcpy(to, ",\"dur\":"), end_ns - start_ns));
+}
+
+static void open_event(GString *to, char phase, const char *category, const char *name)
+{
+    g_string_append_printf(to, ",\n{\"ph\":\"%c\",\"cat\":", phase);
+    cua_json_append_text(to, category);
+    g_string_append(to, ",\"name\":");
+    cua_json_append_text(to, name);
+}
+
+static void close_event(GString *to, const CuaDetails *details)
+{
+    for (guint i = 0; i < details->count; i++) {
+        const CuaDetail *detail = &details->items[i];
+        g_string_append(to, i == 0 ? ",\"args\":{\"" : ",\"");
+        g_string_append(g_string_append(to, detail->key), "\":");
+        if (detail->text)
+            cua_json_append_text(to, detail->text);
+        else
+            g_string_append_printf(to, "%" G_GUINT64_FORMAT, detail->number);
+    }
+    g_string_append(to, details->count > 0 ? "}}" : "}");
+}
+
+static void *start(CuaWalk *walk)
+{
+    /* This first event lets every other one start with a comma. */
+    g_string_append(walk->text,
+                    "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                    "{\"ph\":\"M\",\"name\":\"num_cpus\",\"pid\":0,\"tid\":0,\"ts\":0,");
+    g_string_append_printf(walk->text, "\"args\":{\"number\":%u}}", walk->names->run.cores);
+    return NULL;
+}
+
+static void label(const CuaFunction *function, const char *library, GString *to)
+{
+    g_autofree char *categories = g_strconcat("call", *library ? "," : "", library, NULL);
+    open_event(to, 'X', categories, function->name);
+}
+
+static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+{
+    const GString *head = cua_walk_label(walk, call->function);
+    cua_buffer_commit(walk->text, cua_buffer_copy(cua_buffer_reserve(walk->text, head->len), head));
+    append_span(walk, lane, call->start_ns, call->end_ns);
+    if (cua_call_has_details(call)) {
+        CuaDetails details;
+        cua_call_details(call, &details);
+        close_event(walk->text, &details);
+    } else {
+        g_string_append_c(walk->text, '}');
+    }
+}
+
+static void put_name(CuaWalk *walk, const char *what, guint32 pid, guint32 tid, const char *name)
+{
+    open_event(walk->text, 'M', "__metadata", what);
+    append_place(walk, pid, tid, walk->origin_ns);
+    close_event(walk->text, &(CuaDetails){.count = 1, .items = {{.key = "name", .text = name}}});
+}
+
+/* Viewers put asynchronous events with one category and id on one track. */
+static void put_aside(CuaWalk *walk, const CuaItem *item, guint32 pid, guint32 tid)
+{
+    for (const char *phase = "be"; *phase; phase++) {
+        open_event(walk->text, *phase, item->category, item->name);
+        append_place(walk, pid, tid, *phase == 'b' ? item->start_ns : item->end_ns);
+        g_string_append_printf(walk->text, ",\"id2\":{\"local\":\"0x%x\"}", tid);
+        close_event(walk->text, *phase == 'b' ? &item->details : &(CuaDetails){0});
+    }
+}
+
+static void put_item(CuaWalk *walk, const CuaItem *item)
+{
+    guint32 pid = cua_walk_pid(walk, item->process);
+    guint32 tid = item->lane ? item->lane->tid : pid;
+    if (item->kind == CUA_ITEM_PROCESS)
+        put_name(walk, "process_name", pid, tid, item->name);
+
+    if (item->kind == CUA_ITEM_THREAD) {
+        put_name(walk, "thread_name", pid, tid, item->name);
+    } else if (item->kind == CUA_ITEM_WAIT && !item->aside) {
+        open_event(walk->text, 'X', item->category, item->name);
+        append_span(walk, item->lane, item->start_ns, item->end_ns);
+        close_event(walk->text, &item->details);
+    } else {
+        put_aside(walk, item, pid, tid);
+    }
+}
+
+static void finish(CuaWalk *walk)
+{
+    g_string_append(walk->text, "\n]}\n");
+}
+
+const CuaExportFormat cua_export_chrome = {
+    .start = start,
+    .closed = closed,
+    .item = put_item,
+    .finish = finish,
+    .label = label,
+};

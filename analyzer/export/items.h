@@ -1,0 +1,17 @@
+/* The names and details that every export format gives to calls and items. */
+#pragma once
+#include "analyzer/export/walk.h"
+
+static inline gboolean cua_call_has_details(const CuaCall *call)
+{
+    return call->arguments || (call->flags & ~CUA_CALL_RECURSIVE);
+}
+
+/* "unfinished", "resumed", "untimed", or "" for a call that simply returned. */
+const char *cua_call_state(const CuaCall *call);
+void cua_call_details(const CuaCall *call, CuaDetails *details);
+
+/* These hand items to the walk's format. */
+void cua_items_put_wait(CuaWalk *walk, const CuaLane *lane, const CuaWait *wait, gboolean aside);
+/* A process of a settled timeline, with its phases, threads and loads. */
+void cua_items_put_process(CuaWalk *walk, const CuaProcess *process);
