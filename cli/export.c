@@ -5,12 +5,13 @@
 
 #include "analyzer/export/export.h"
 #include "analyzer/text.h"
+#include "analyzer/web/export.h"
 #include "cli/command.h"
 #include "cli/traces.h"
 
-#define FORMATS "json|perfetto|chrome|folded|csv|otlp"
+#define FORMATS "json|perfetto|chrome|folded|csv|otlp|html"
 
-typedef enum { NO_FORMAT = -1, JSON, PERFETTO, CHROME, FOLDED, CSV, OTLP } Format;
+typedef enum { NO_FORMAT = -1, JSON, PERFETTO, CHROME, FOLDED, CSV, OTLP, HTML } Format;
 
 static int format = NO_FORMAT;
 static const char *output_path = "-";
@@ -50,6 +51,20 @@ static gboolean check_request(const char *const *paths, GError **error)
     return TRUE;
 }
 
+static ssize_t write_page(void *output, const char *bytes, size_t size)
+{
+    cua_output_write(output, bytes, size);
+    return (ssize_t)size;
+}
+
+static gboolean export_page(const char *const *paths, CuaOutput *output, GError **error)
+{
+    FILE *stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_page});
+    gboolean succeeded = cua_web_export(paths, stream, error);
+    fclose(stream);
+    return succeeded;
+}
+
 static gboolean write_export(const char *const *paths, CuaExportInfo *info, GError **error)
 {
     static const CuaExportFormat *const formats[] = {
@@ -62,7 +77,8 @@ static gboolean write_export(const char *const *paths, CuaExportInfo *info, GErr
     g_autoptr(CuaOutput) output = cua_output_open(output_path, error);
     if (!output)
         return FALSE;
-    gboolean succeeded = cua_export(paths, formats[format], output, info, error);
+    gboolean succeeded = format == HTML ? export_page(paths, output, error)
+                                        : cua_export(paths, formats[format], output, info, error);
     return succeeded && cua_output_close(g_steal_pointer(&output), error);
 }
 
@@ -89,7 +105,7 @@ const CuaCommand cua_command_export = {
         "json is the whole trace, which every cua command reads back. perfetto is for "
         "ui.perfetto.dev, and chrome for speedscope and Chrome's trace viewer. folded is the input "
         "of flame graph scripts, csv a table of calls and waits, and otlp a request with "
-        "OpenTelemetry spans.\n\n"
+        "OpenTelemetry spans. html is the page of cua view, as one file that works offline.\n\n"
         "FILE appears only once all of it is written. TRACE is " CUA_DEFAULT_TRACE " by default.",
     .options = (const CuaOption *const[]){options, NULL},
     .error_status = CUA_STATUS_ERROR,
