@@ -253,7 +253,7 @@ const CuaPendingCall *cua_breakpoints_pending(const CuaBreakpoints *breakpoints,
 }
 
 gboolean cua_breakpoints_expect(CuaBreakpoints *breakpoints, guint64 stack, guint64 return_address,
-                                const CuaProbe *probe, guint64 function)
+                                const CuaProbe *probe)
 {
     CuaBreakpoint *breakpoint = set_at_return(breakpoints, return_address);
     if (!breakpoint)
@@ -262,7 +262,7 @@ gboolean cua_breakpoints_expect(CuaBreakpoints *breakpoints, guint64 stack, guin
     if (earlier)
         earlier->breakpoint->open_calls--;
     breakpoint->open_calls++;
-    CuaPendingCall call = {stack, breakpoint, probe, function};
+    CuaPendingCall call = {stack, breakpoint, probe};
     g_hash_table_insert(breakpoints->pending, GSIZE_TO_POINTER(stack),
                         g_memdup2(&call, sizeof call));
     return TRUE;

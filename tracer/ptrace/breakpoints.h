@@ -29,7 +29,6 @@ typedef struct {
     guint64 stack;
     CuaBreakpoint *breakpoint; /* at its return address */
     const CuaProbe *probe;
-    guint64 function;
 } CuaPendingCall;
 
 /* Borrows `space`. */
@@ -53,7 +52,7 @@ const CuaPendingCall *cua_breakpoints_pending(const CuaBreakpoints *breakpoints,
 /* Arranges to see the return of a call whose return address is stored at `stack`. FALSE if that
  * address is not in code that we may patch. */
 gboolean cua_breakpoints_expect(CuaBreakpoints *breakpoints, guint64 stack, guint64 return_address,
-                                const CuaProbe *probe, guint64 function);
+                                const CuaProbe *probe);
 /* Takes a hit: whether it is the return of the call at `stack`. */
 gboolean cua_breakpoints_returned(CuaBreakpoints *breakpoints, CuaBreakpoint *breakpoint,
                                   guint64 stack);

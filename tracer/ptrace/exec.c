@@ -40,7 +40,7 @@ static void record_image(CuaTracee *tracee, guint64 time_ns)
                                   cua_tasks_process(tasks, status.parent_pid), NULL, time_ns);
     }
     cua_tasks_replace_image(tasks, group->process, time_ns);
-    group->process->has_guest = FALSE;
+
     cua_tasks_describe_from_proc(tasks, group->process, time_ns);
     cua_tracee_record(tracee, time_ns);
 }
@@ -104,15 +104,14 @@ void cua_exec_take(CuaPtracer *ptracer, const CuaStop *stop)
     const char *obstacle = check_program(tracee);
     if (obstacle && group->process)
         cua_session_note(ptracer->session, CUA_NOTE_UNSEEN, group->process->id,
-                         "%s %s, so its calls were not recorded",
-                         group->process->program ? group->process->program : "a process", obstacle);
+                         "%s %s, so its calls were not seen.", group->process->program, obstacle);
     if (obstacle || !group->process || ptracer->releasing) {
         cua_tracee_detach(tracee);
         return;
     }
     if (ptracer->session->options.selection) {
         cua_group_set_image(group, cua_image_new());
-        cua_image_probe(tracee, group->pid, FALSE);
+        cua_image_probe(tracee, FALSE);
         cua_family_share_space(group);
     }
     cua_tracee_resume(tracee);

@@ -48,7 +48,7 @@ void cua_hits_excuse_stop(CuaTracee *tracee, guint64 time_ns)
 
 static void mark(CuaTracee *tracee, const CuaProbe *probe, guint64 time_ns)
 {
-    gboolean throws = !strstr(probe->symbol, "longjmp") && !strstr(probe->symbol, "context");
+    gboolean throws = g_str_has_prefix(probe->symbol, "_Unwind_");
     tracee->marked = TRUE;
     tracee->throw_depth = throws ? tracee->thread->calls.depth : 0;
     tracee->throw_ns = time_ns;
@@ -60,24 +60,26 @@ static void end_thrown_calls(CuaTracee *tracee, guint64 stack)
 {
     const CuaCallStack *calls = &tracee->thread->calls;
     while (calls->depth > 0 && calls->depth <= tracee->throw_depth) {
-        guint64 open = calls->frames[calls->depth].stack;
-        if (open >= stack || stack - open > SAME_STACK_BYTES ||
-            !cua_calls_return(tracee->thread, open, MAX(tracee->throw_ns, calls->last_ns), NULL))
+        guint64 above = ((stack << CUA_STACK_KEY_SHIFT) - calls->frames[calls->depth].stack) >>
+                        CUA_STACK_KEY_SHIFT;
+        if (above == 0 || above > SAME_STACK_BYTES ||
+            !cua_calls_return(tracee->thread, stack - above, MAX(tracee->throw_ns, calls->last_ns),
+                              NULL))
             break;
     }
     tracee->throw_depth = MIN(tracee->throw_depth, calls->depth);
 }
 
-/* The call that has jumped to the function being entered, if any. One that longjmp or an exception
+/* Whether an open call has jumped to the function being entered. One that longjmp or an exception
  * has abandoned looks the same when the function is called again from the same place. */
-static const CuaPendingCall *find_jumper(const CuaTracee *tracee, const CuaProbe *probe,
-                                         guint64 stack, guint64 return_address)
+static gboolean is_tail_call(const CuaTracee *tracee, const CuaProbe *probe, guint64 stack,
+                             guint64 return_address)
 {
-    if (!cua_calls_open_at(tracee->thread, stack))
-        return NULL;
     const CuaPendingCall *call = cua_breakpoints_pending(tracee->group->image->breakpoints, stack);
-    gboolean shares_return = call && call->breakpoint->address == return_address;
-    return shares_return && (call->probe != probe || !tracee->marked) ? call : NULL;
+    return call && call->breakpoint->address == return_address &&
+           (!tracee->marked ||
+            (call->probe != probe && cua_calls_open_at(tracee->thread, stack))) &&
+           cua_calls_is_open(tracee->thread, stack);
 }
 
 static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegisters *registers,
@@ -90,12 +92,13 @@ static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegiste
     guint64 return_address = 0;
     cua_space_read(image->space, stack, &return_address, sizeof return_address);
 
-    const CuaPendingCall *jumper = find_jumper(tracee, probe, stack, return_address);
-    gboolean is_tail = jumper != NULL;
+    gboolean is_tail = is_tail_call(tracee, probe, stack, return_address);
     end_thrown_calls(tracee, is_tail ? stack : stack + 1);
     tracee->marked = FALSE;
-    guint64 caller = is_tail && !jumper->probe->is_import ? jumper->function : return_address;
-    guint32 site = cua_space_site(image->space, probe, caller);
+    const CuaOpenCall *jumper = is_tail ? cua_calls_open_at(tracee->thread, stack) : NULL;
+    guint32 site = jumper && jumper->site ? cua_catalog_tail_site(tracee->ptracer->session->catalog,
+                                                                  probe, jumper->site)
+                                          : cua_space_site(image->space, probe, return_address);
     if (!site && !is_tail)
         return;
 
@@ -103,7 +106,7 @@ static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegiste
     cua_registers_arguments(registers, values);
     const guint64 *arguments = options->arguments ? values : NULL;
     if (probe->role != CUA_PROBE_MARKS &&
-        cua_breakpoints_expect(image->breakpoints, stack, return_address, probe, place->address))
+        cua_breakpoints_expect(image->breakpoints, stack, return_address, probe))
         cua_calls_enter(tracee->thread, site, stack, is_tail, time_ns, arguments);
     else if (site)
         cua_calls_count(tracee->thread, site, time_ns, arguments);

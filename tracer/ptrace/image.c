@@ -1,6 +1,5 @@
 #include "tracer/ptrace/image.h"
 
-#include <gelf.h>
 #include <link.h>
 
 #include "tracer/plan/relocate.h"
@@ -24,6 +23,9 @@ CuaImage *cua_image_fork(const CuaImage *image, pid_t pid)
     if (image->space) {
         child->space = cua_space_fork(image->space, pid);
         child->breakpoints = cua_breakpoints_fork(image->breakpoints, child->space);
+        /* This opens its memory, which we may no longer do once it has dropped privileges. */
+        guint8 byte;
+        cua_space_read(child->space, 0, &byte, sizeof byte);
     }
     return child;
 }
@@ -61,6 +63,7 @@ static void sync_modules(CuaTracee *tracee, gboolean relocated)
 {
     CuaImage *image = tracee->group->image;
     CuaInjector injector = cua_injector(tracee);
+    cua_space_use_task(image->space, tracee->tid);
     if (cua_space_sync(image->space, &injector.driver, relocated)) {
         cua_breakpoints_forget_gone(image->breakpoints);
         g_hash_table_remove_all(image->resolved);
@@ -72,32 +75,14 @@ static void sync_modules(CuaTracee *tracee, gboolean relocated)
     cua_breakpoints_survey(image->breakpoints, maps, &injector.driver);
 }
 
-void cua_image_probe(CuaTracee *tracee, pid_t pid, gboolean running)
+void cua_image_probe(CuaTracee *tracee, gboolean running)
 {
     CuaImage *image = tracee->group->image;
-    CuaSpace *space = cua_space_new(tracee->ptracer->session, pid, 0);
+    CuaSpace *space = cua_space_new(tracee->ptracer->session, tracee->tid, 0);
     cua_image_bind(image, space);
     cua_space_unref(space);
     image->loader_phase = running ? CUA_LOADER_STARTED : CUA_LOADER_NOT_BEGUN;
     sync_modules(tracee, running);
-}
-
-/* The address in `elf` of the variable that it exports as `name`, or 0. */
-static guint64 find_variable(Elf *elf, const char *name)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-                g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name) == 0)
-                return symbol.st_value;
-        }
-    }
-    return 0;
 }
 
 /* Only glibc's loader exports its state. The others are taken to be consistent at all times. */
@@ -105,9 +90,9 @@ static gboolean is_consistent(CuaTracee *tracee, guint64 hook)
 {
     guint64 bias;
     CuaFile *loader = cua_space_file_at(tracee->group->image->space, hook, &bias);
-    guint64 address = loader ? find_variable(cua_elf_handle(loader->elf), "_r_debug") : 0;
+    const CuaSymbol *symbol = loader ? cua_elf_find(loader->elf, "_r_debug") : NULL;
     struct r_debug state;
-    return !address || !cua_tracee_read(tracee, bias + address, &state, sizeof state) ||
+    return !symbol || !cua_tracee_read(tracee, bias + symbol->address, &state, sizeof state) ||
            state.r_state == RT_CONSISTENT;
 }
 
@@ -135,6 +120,7 @@ void cua_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guin
      * pick is known to the program and has no probe. */
     CuaInjector injector = cua_injector(tracee);
     guint64 target = injector.driver.call(&injector.driver, address);
+    cua_space_use_task(image->space, tracee->tid);
     if (target)
         cua_space_resolved(image->space, &injector.driver, resolver, target);
 }
@@ -162,14 +148,6 @@ guint64 cua_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *
     return resume;
 }
 
-static void each_area(const CuaImage *image, void (*each)(guint64, gsize, void *), void *data)
-{
-    if (!image->space)
-        return;
-    cua_space_each_area(image->space, each, data);
-    cua_breakpoints_each_area(image->breakpoints, each, data);
-}
-
 typedef struct {
     guint64 address;
     gsize bytes_left; /* in the area that holds it; 0 if none does */
@@ -185,7 +163,10 @@ static void search_area(guint64 address, gsize size, void *data)
 static gsize bytes_left_in_area(const CuaImage *image, guint64 address)
 {
     AreaSearch search = {address, 0};
-    each_area(image, search_area, &search);
+    if (image->space) {
+        cua_space_each_area(image->space, search_area, &search);
+        cua_breakpoints_each_area(image->breakpoints, search_area, &search);
+    }
     return search.bytes_left;
 }
 
@@ -224,8 +205,24 @@ static void unmap_area(guint64 address, gsize size, void *driver)
     ((CuaDriver *)driver)->unmap(driver, address, size);
 }
 
+static gboolean has_import_probes(const CuaCatalog *catalog)
+{
+    const CuaProbe *probe;
+    for (guint32 id = 1; (probe = cua_catalog_probe(catalog, id)); id++) {
+        if (probe->is_import)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void cua_image_unmap_areas(CuaTracee *tracee)
 {
+    const CuaImage *image = tracee->group->image;
     CuaInjector injector = cua_injector(tracee);
-    each_area(tracee->group->image, unmap_area, &injector.driver);
+    if (!image->space)
+        return;
+    cua_breakpoints_each_area(image->breakpoints, unmap_area, &injector.driver);
+    /* The address of an import's gate may live on in a register, or on the stack. */
+    if (!has_import_probes(tracee->ptracer->session->catalog))
+        cua_space_each_area(image->space, unmap_area, &injector.driver);
 }

@@ -26,9 +26,8 @@ void cua_image_unref(CuaImage *image);
 /* Makes `space` the image's, in place of any other object for the same address space. */
 void cua_image_bind(CuaImage *image, CuaSpace *space);
 
-/* Probes the image of a settled tracee: one that has just begun, or with `running`, any. `pid` is
- * a thread of it that is going to last. */
-void cua_image_probe(CuaTracee *tracee, pid_t pid, gboolean running);
+/* Probes the image of a settled tracee: one that has just begun, or with `running`, any. */
+void cua_image_probe(CuaTracee *tracee, gboolean running);
 /* The tracee is at the debugger hook of the dynamic loader, which lies at `address`. */
 void cua_image_follow_loader(CuaTracee *tracee, guint64 address);
 /* The tracee is about to run an IFUNC resolver. */

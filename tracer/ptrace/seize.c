@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tracer/proc.h"
 #include "tracer/ptrace/dispatch.h"
 #include "tracer/ptrace/family.h"
 #include "tracer/ptrace/image.h"
@@ -19,6 +20,11 @@ static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, GError **error)
     if (!group)
         cua_refusal_explain(pid, errno, error);
     return group;
+}
+
+gboolean cua_ptracer_seize(CuaPtracer *ptracer, pid_t pid, GError **error)
+{
+    return seize(ptracer, pid, error) != NULL;
 }
 
 gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process G_GNUC_UNUSED, pid_t tid,
@@ -41,7 +47,8 @@ gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **err
 {
     CuaGroup *group = cua_group_find(ptracer, process->pid);
     if (!group || !group->image) {
-        if (!(group = seize(ptracer, process->pid, error)))
+        group = seize(ptracer, process->pid, error);
+        if (!group)
             return FALSE;
         cua_group_set_image(group, cua_image_new());
         group->newly_held = ptracer->has_new_holds = TRUE;
@@ -128,7 +135,8 @@ static void attach_descendants(CuaPtracer *ptracer, pid_t root)
     g_array_append_val(parents, root);
     for (guint i = 0; i < parents->len; i++) {
         pid_t parent = g_array_index(parents, pid_t, i);
-        g_autoptr(GArray) children = cua_status_children(parent);
+        g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+        cua_status_append_children(children, parent);
         for (guint k = 0; k < children->len; k++) {
             pid_t child = g_array_index(children, pid_t, k);
             g_autoptr(GError) error = NULL;
@@ -169,10 +177,8 @@ static gboolean probe_group(CuaTracee *tracee, pid_t root, GError **error)
         return group->pid != root;
     }
     cua_sigtrap_learn_action(tracee);
-    /* A main thread that has ended has no memory to look at. */
-    const CuaTracee *main = cua_tracee_find(tracee->ptracer, group->pid);
     if (!group->image->space)
-        cua_image_probe(tracee, main && !main->exiting ? group->pid : tracee->tid, TRUE);
+        cua_image_probe(tracee, TRUE);
     cua_family_share_space(group);
     return TRUE;
 }

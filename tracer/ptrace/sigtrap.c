@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <sys/syscall.h>
 
+#include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/inject.h"
 
@@ -43,8 +44,7 @@ static gboolean may_make_syscalls(const CuaElf *elf, const CuaMapping *mapping, 
 void cua_sigtrap_watch(CuaTracee *tracee, const CuaMaps *maps)
 {
     const CuaImage *image = tracee->group->image;
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", tracee->tid);
-    g_autofree char *program = g_file_read_link(link, NULL);
+    g_autofree char *program = cua_proc_link(tracee->tid, "exe");
     for (gsize i = 0; i < maps->count; i++) {
         const CuaMapping *mapping = &maps->items[i];
         if (!mapping->executable || mapping->shared || !mapping->inode)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tracer/proc.h"
+
 /* The last number on the line that starts with `label`, or `absent`. */
 static guint64 last_number(const char *text, const char *label, guint base, guint64 absent)
 {
@@ -14,9 +16,8 @@ static guint64 last_number(const char *text, const char *label, guint base, guin
 
 gboolean cua_status_read(pid_t tid, CuaStatus *status)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    g_autofree char *text = cua_proc_read(tid, "status", NULL);
+    if (!text)
         return FALSE;
     const char *state = strstr(text, "\nState:\t");
     const char *uids = strstr(text, "\nUid:\t");
@@ -44,36 +45,24 @@ gboolean cua_status_read(pid_t tid, CuaStatus *status)
     return TRUE;
 }
 
-static void append_id(GArray *ids, const char *text)
-{
-    pid_t id = (pid_t)strtol(text, NULL, 10);
-    if (id > 0)
-        g_array_append_val(ids, id);
-}
-
 GArray *cua_status_threads(pid_t pid)
 {
     GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));)
-        append_id(tids, name);
+        g_array_append_val(tids, (pid_t){(pid_t)strtol(name, NULL, 10)});
     return tids;
 }
 
-GArray *cua_status_children(pid_t pid)
+void cua_status_append_children(GArray *pids, pid_t pid)
 {
-    GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autoptr(GArray) tids = cua_status_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
-        g_autofree char *path =
-            g_strdup_printf("/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
-        g_autofree char *text = NULL;
-        if (!g_file_get_contents(path, &text, NULL, NULL))
-            continue;
-        g_auto(GStrv) words = g_strsplit(text, " ", -1);
-        for (char **word = words; *word; word++)
-            append_id(children, *word);
+        g_autofree char *name = g_strdup_printf("task/%d/children", g_array_index(tids, pid_t, i));
+        g_autofree char *text = cua_proc_read(pid, name, NULL);
+        pid_t child;
+        for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10));)
+            g_array_append_val(pids, child);
     }
-    return children;
 }

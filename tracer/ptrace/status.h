@@ -23,9 +23,10 @@ typedef struct {
 
 /* FALSE if there is no such thread. */
 gboolean cua_status_read(pid_t tid, CuaStatus *status);
-/* These return an array of pid_t, empty if the process has gone. */
+
+/* The ids (pid_t) of a process's threads, and of its children. */
 GArray *cua_status_threads(pid_t pid);
-GArray *cua_status_children(pid_t pid);
+void cua_status_append_children(GArray *pids, pid_t pid);
 
 static inline gboolean cua_status_is_dead(const CuaStatus *status)
 {

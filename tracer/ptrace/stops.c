@@ -11,6 +11,8 @@
 #include "tracer/clock.h"
 
 enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
+/* One that cua does not pass on to the command, and that does no harm when it comes late. */
+enum { TIMER_SIGNAL = SIGURG };
 
 struct CuaStops {
     GQueue queue;
@@ -35,12 +37,12 @@ static void set_timer(CuaStops *stops, guint64 deadline_ns)
 {
     if (!stops->has_timer) {
         struct sigaction action = {.sa_handler = on_timer, .sa_flags = SA_RESTART | SA_NODEFER};
-        sigaction(SIGRTMIN, &action, NULL);
+        sigaction(TIMER_SIGNAL, &action, NULL);
         sigset_t only;
         sigemptyset(&only);
-        sigaddset(&only, SIGRTMIN);
+        sigaddset(&only, TIMER_SIGNAL);
         pthread_sigmask(SIG_UNBLOCK, &only, NULL);
-        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
         event._sigev_un._tid = gettid();
         stops->has_timer = timer_create(CLOCK_MONOTONIC, &event, &stops->timer) == 0;
     }

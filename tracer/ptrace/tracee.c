@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 
 CuaGroup *cua_group_find(const CuaPtracer *ptracer, pid_t pid)
