@@ -46,7 +46,7 @@ struct CuaCallLog {
 static char *put_fraction(char *out, guint64 ns)
 {
     *out = '.';
-    return cua_digits_padded(out + 1, ns / 1000 % 1000000, 6);
+    return cua_digits_six(out + 1, ns / 1000 % 1000000);
 }
 
 static char *put_seconds(char *out, guint64 ns)

@@ -1,18 +1,8 @@
-/* Numbers to text, for lines that go out by the million: printf would take most of their time.
- * Each function needs room for CUA_DIGITS_MAX bytes, writes no NUL, and returns the end. */
+/* Registers and microseconds as text, on the terms of format/digits.h. */
 #pragma once
-#include <glib.h>
 #include <string.h>
 
-enum { CUA_DIGITS_MAX = 20 };
-
-/* Exactly `width` digits, with leading zeros. */
-static inline char *cua_digits_padded(char *out, guint64 number, guint width)
-{
-    for (guint i = width; i-- > 0; number /= 10)
-        out[i] = (char)('0' + number % 10);
-    return out + width;
-}
+#include "format/digits.h"
 
 /* Eight hexadecimal digits, all at once: spreads the nibbles over bytes, then adds '0' to each,
  * and the way on to 'a' to those above 9. */
@@ -28,26 +18,26 @@ static inline void cua_digits_hex8(char *out, guint32 number)
     memcpy(out, &bytes, sizeof bytes);
 }
 
-static inline guint cua_digits_count(guint64 number)
+/* Exactly six digits, in three pairs that need not wait for each other. */
+static inline char *cua_digits_six(char *out, guint32 number)
 {
-    guint count = 1;
-    for (; number >= 10; number /= 10)
-        count++;
-    return count;
-}
-
-static inline char *cua_digits_decimal(char *out, guint64 number)
-{
-    if (number >= 10)
-        return cua_digits_padded(out, number, cua_digits_count(number));
-    *out = (char)('0' + number);
-    return out + 1;
+    const guint32 pairs[] = {number / 10000, number / 100 % 100, number % 100};
+#pragma GCC unroll 3
+    for (int i = 0; i < 3; i++) {
+        *out++ = (char)('0' + pairs[i] / 10);
+        *out++ = (char)('0' + pairs[i] % 10);
+    }
+    return out;
 }
 
 /* A register of unknown type, as ltrace guesses: decimal if small, else hexadecimal. */
 static inline char *cua_digits_register(char *out, guint64 value)
 {
     const guint64 small = 1000000;
+    if (value < 10) {
+        *out = (char)('0' + value);
+        return out + 1;
+    }
     if (value <= small)
         return cua_digits_decimal(out, value);
     if (-value <= small) {

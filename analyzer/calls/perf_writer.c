@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "analyzer/calls/digits.h"
 #include "analyzer/calls/perf_log.h"
 #include "analyzer/calls/replay_loop.h"
 #include "analyzer/text.h"
+#include "format/digits.h"
 
 /* All of a site's lines up to their number. */
 typedef struct {
