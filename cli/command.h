@@ -34,10 +34,10 @@ typedef struct {
 } CuaOption;
 
 typedef struct {
-    const char *name;        /* "cua top" */
-    const char *operands;    /* "[TRACE...]" */
-    const char *summary;     /* one line, lower case */
-    const char *description; /* paragraphs, parted by empty lines */
+    const char *name;                /* "cua top" */
+    const char *operands;            /* "[TRACE...]" */
+    const char *summary;             /* one line, lower case */
+    const char *description;         /* paragraphs, parted by empty lines */
     const CuaOption *const *options; /* NULL-terminated */
     gboolean wraps; /* options end at the first operand, which starts another command */
     int error_status;

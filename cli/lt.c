@@ -15,7 +15,8 @@ static int only_list;
 static const CuaOption own_options[] = {
     {'p', NULL, CUA_OPTION_NUMBER, "PID", "attach to a running process, until Ctrl-C", &attach_pid,
      NULL},
-    {0, "duration", CUA_OPTION_DURATION, "D", "with -p, detach after this long", &duration_ns, NULL},
+    {0, "duration", CUA_OPTION_DURATION, "D", "with -p, detach after this long", &duration_ns,
+     NULL},
     {0, "save", CUA_OPTION_FILE, "TRACE", "keep a trace for cua report and the rest", &trace_path,
      NULL},
     {0, "list", CUA_OPTION_FLAG, NULL,

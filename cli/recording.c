@@ -41,7 +41,8 @@ static gboolean add_calls_into(const char *pattern, GError **error)
 
 const CuaOption cua_selecting_options[] = {
     {'E', NULL, CUA_OPTION_FILE, "FILE",
-     "time the functions listed in FILE, whoever calls them; repeatable; - is stdin", NULL, add_list},
+     "time the functions listed in FILE, whoever calls them; repeatable; - is stdin", NULL,
+     add_list},
     {'e', NULL, CUA_OPTION_TEXT, "PATTERN",
      "time imported functions that match, as in ltrace; @LIBRARY is the caller", NULL,
      add_calls_from},
@@ -62,8 +63,8 @@ const CuaOption cua_keeping_options[] = {
      &keep_arguments, NULL},
     {0, "min-duration", CUA_OPTION_DURATION, "D",
      "count and sum shorter calls, but give them no line and no event", &min_duration_ns, NULL},
-    {0, "max-size", CUA_OPTION_SIZE, "SIZE",
-     "past this trace size, only count and sum calls (2G)", &max_size_bytes, NULL},
+    {0, "max-size", CUA_OPTION_SIZE, "SIZE", "past this trace size, only count and sum calls (2G)",
+     &max_size_bytes, NULL},
     {0, "keep-secrets", CUA_OPTION_FLAG, NULL,
      "do not mask passwords and tokens in arguments and URLs", &keep_secrets, NULL},
     {0},

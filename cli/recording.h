@@ -7,8 +7,8 @@
 #include "tracer/record.h"
 
 extern const CuaOption cua_selecting_options[]; /* -E -e -x -l -L --external --probe */
-extern const CuaOption cua_keeping_options[];   /* --args --min-duration --max-size --keep-secrets */
-extern const CuaOption cua_waiting_options[];   /* --threshold */
+extern const CuaOption cua_keeping_options[]; /* --args --min-duration --max-size --keep-secrets */
+extern const CuaOption cua_waiting_options[]; /* --threshold */
 
 typedef struct {
     CuaRecordOptions options;

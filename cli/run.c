@@ -10,8 +10,8 @@ static int quiet;
 
 static const CuaOption own_options[] = {
     {'o', "output", CUA_OPTION_FILE, "TRACE",
-     "where the trace goes (" CUA_DEFAULT_TRACE "); an earlier one is kept as TRACE.old", &trace_path,
-     NULL},
+     "where the trace goes (" CUA_DEFAULT_TRACE "); an earlier one is kept as TRACE.old",
+     &trace_path, NULL},
     {'q', "quiet", CUA_OPTION_FLAG, NULL, "print no report", &quiet, NULL},
     {0, "baseline", CUA_OPTION_FILE, "TRACE",
      "also say what changed since this trace, or this folder of traces", &baseline_path, NULL},
@@ -62,7 +62,8 @@ const CuaCommand cua_command_run = {
     .summary = "record a command's process tree and waits, and say why it was slow",
     .description =
         "Runs COMMAND and records every process and thread under it, with what each waited for. "
-        "Then prints on stderr one sentence on where the time went, and the figures behind it. With "
+        "Then prints on stderr one sentence on where the time went, and the figures behind it. "
+        "With "
         "-E or another selector, calls of those functions go on the same timeline.\n\n"
         "cua ends as COMMAND does. 125 means that cua failed, 126 that COMMAND could not run and "
         "127 that it was not found.",

@@ -40,10 +40,10 @@ gboolean cua_parse_duration(const char *text, guint64 *ns, GError **error)
 
 gboolean cua_parse_size(const char *text, guint64 *bytes, GError **error)
 {
-    static const Unit units[] = {
-        {"", 1},       {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10}, {"KiB", 0x1p10},
-        {"M", 0x1p20}, {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},  {"GB", 0x1p30},
-        {"GiB", 0x1p30}, {"T", 0x1p40}, {"TB", 0x1p40}, {"TiB", 0x1p40}, {NULL, 0}};
+    static const Unit units[] = {{"", 1},         {"B", 1},        {"K", 0x1p10},   {"KB", 0x1p10},
+                                 {"KiB", 0x1p10}, {"M", 0x1p20},   {"MB", 0x1p20},  {"MiB", 0x1p20},
+                                 {"G", 0x1p30},   {"GB", 0x1p30},  {"GiB", 0x1p30}, {"T", 0x1p40},
+                                 {"TB", 0x1p40},  {"TiB", 0x1p40}, {NULL, 0}};
     if (parse_scaled(text, units, bytes))
         return TRUE;
     g_set_error(error, CUA_CLI_ERROR, 0,

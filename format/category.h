@@ -20,7 +20,7 @@ typedef enum {
 #define X(id, name) CUA_##id,
     CUA_CATEGORIES(X)
 #undef X
-    CUA_CATEGORY_COUNT
+        CUA_CATEGORY_COUNT
 } CuaCategory;
 
 static inline const char *cua_category_name(CuaCategory category)

@@ -79,17 +79,18 @@ typedef struct {
 } CuaHello;
 
 typedef enum {
-    CUA_ASK_SYNC,    /* the libraries may have changed; `a` is the stub, `b` whether all are relocated */
+    CUA_ASK_SYNC, /* the libraries may have changed; `a` is the stub, `b` whether all are relocated
+                   */
     CUA_ASK_RESOLVED, /* the resolver with gate word `a` picks `b` */
-    CUA_ASK_ADOPT,   /* task `a` is about to exec a program that cannot load the guest */
-    CUA_ASK_RESULT,  /* `a` is the result of the last order */
+    CUA_ASK_ADOPT,    /* task `a` is about to exec a program that cannot load the guest */
+    CUA_ASK_RESULT,   /* `a` is the result of the last order */
 } CuaAsk;
 
 typedef enum {
-    CUA_ORDER_DONE,  /* `a` is the image's layout; with `b`, libraries have gone */
-    CUA_ORDER_MAP,   /* map `b` bytes of code at exactly `a` */
+    CUA_ORDER_DONE, /* `a` is the image's layout; with `b`, libraries have gone */
+    CUA_ORDER_MAP,  /* map `b` bytes of code at exactly `a` */
     CUA_ORDER_UNMAP,
-    CUA_ORDER_CALL,  /* call the function at `a` */
+    CUA_ORDER_CALL,      /* call the function at `a` */
     CUA_ORDER_CALIBRATE, /* make `a` calls of an empty function through CUA_CALIBRATION_PROBE */
 } CuaOrder;
 
@@ -104,12 +105,12 @@ typedef struct {
 
 /* A position is a lap count in the high half and a byte offset in the segment in the low half. */
 typedef struct {
-    _Alignas(64) uint64_t head; /* only the owner writes this line */
-    _Alignas(64) uint64_t tail; /* only the tracer writes this line */
-    uint32_t may_sleep;         /* the owner has no seccomp filter of its own, as far as we saw */
+    _Alignas(64) uint64_t head;  /* only the owner writes this line */
+    _Alignas(64) uint64_t tail;  /* only the tracer writes this line */
+    uint32_t may_sleep;          /* the owner has no seccomp filter of its own, as far as we saw */
     _Alignas(64) uint32_t ready; /* `hello` is complete */
-    uint32_t ticket; /* the owner's claim, plus one */
-    uint32_t stalled; /* a futex; the owner sets it while the ring is full */
+    uint32_t ticket;             /* the owner's claim, plus one */
+    uint32_t stalled;            /* a futex; the owner sets it while the ring is full */
     CuaHello hello;
     CuaExchange exchange;
     _Alignas(64) CuaRingWaits waits;

@@ -15,5 +15,6 @@
 #define CUA_SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                          \
     cua_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/* Makes libc's execve, of `size` bytes, go on in `hook`. Its first instruction stays, for a probe. */
+/* Makes libc's execve, of `size` bytes, go on in `hook`. Its first instruction stays, for a probe.
+ */
 bool cua_divert_execve(void *execve, size_t size, void *hook);

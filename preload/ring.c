@@ -81,9 +81,9 @@ static bool move_to_buffer(CuaRing *ring, uint64_t head)
     CuaShm *shm = cua_guest.shm;
     for (uint32_t i = 0; i < shm->buffer_count && i < CUA_BUFFER_COUNT; i++) {
         uint32_t owner = __atomic_load_n(&shm->buffer_owners[i], __ATOMIC_RELAXED);
-        if (owner || !__atomic_compare_exchange_n(&shm->buffer_owners[i], &owner,
-                                                  cua_ring_index(ring) + 1, false, __ATOMIC_ACQUIRE,
-                                                  __ATOMIC_RELAXED))
+        if (owner ||
+            !__atomic_compare_exchange_n(&shm->buffer_owners[i], &owner, cua_ring_index(ring) + 1,
+                                         false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             continue;
         if (!wrap(ring, head, cua_buffer_stretch(i)))
             __atomic_store_n(&shm->buffer_owners[i], 0, __ATOMIC_RELEASE);

@@ -19,8 +19,9 @@ static bool forbids_counter(long number, const long *words)
 {
     if (number == SYS_seccomp) /* with flags, it is libseccomp trying out the call */
         return (unsigned)words[0] == SECCOMP_SET_MODE_STRICT && !(unsigned)words[1];
-    return number == SYS_prctl && ((words[0] == PR_SET_SECCOMP && words[1] == SECCOMP_MODE_STRICT) ||
-                                   (words[0] == PR_SET_TSC && words[1] == PR_TSC_SIGSEGV));
+    return number == SYS_prctl &&
+           ((words[0] == PR_SET_SECCOMP && words[1] == SECCOMP_MODE_STRICT) ||
+            (words[0] == PR_SET_TSC && words[1] == PR_TSC_SIGSEGV));
 }
 
 /* Calls `real` with `first` and `rest`; `words` are the arguments of system call `number`. */

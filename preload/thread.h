@@ -23,5 +23,6 @@ static inline uint32_t cua_ring_index(const CuaRing *ring)
  * we did not see. Recording waits makes some anyway. */
 static inline bool cua_may_sleep(const CuaRing *ring)
 {
-    return !cua_guest.sandboxed && ((cua_guest.flags & CUA_GUEST_WAITS) || (ring && ring->may_sleep));
+    return !cua_guest.sandboxed &&
+           ((cua_guest.flags & CUA_GUEST_WAITS) || (ring && ring->may_sleep));
 }

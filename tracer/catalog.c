@@ -155,13 +155,13 @@ CuaFile *cua_catalog_file_named(CuaCatalog *catalog, pid_t pid, const char *path
 CuaFile *cua_catalog_file_mapped(CuaCatalog *catalog, pid_t pid, const CuaMapping *mapping)
 {
     CuaFile *file = NULL;
-    if (!mapping->inode || (!mapping->deleted &&
-                            open_either(catalog, pid, mapping->path, mapping->inode, &file)))
+    if (!mapping->inode ||
+        (!mapping->deleted && open_either(catalog, pid, mapping->path, mapping->inode, &file)))
         return file;
     /* These two still open a deleted file, the first only for root. */
-    g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
-                                                "x-%" G_GINT64_MODIFIER "x",
-                                                pid, mapping->start, mapping->end);
+    g_autofree char *by_range =
+        g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", pid,
+                        mapping->start, mapping->end);
     g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
     if (open_file(catalog, by_range, mapping->path, NULL, 0, &file) ||
         open_file(catalog, program, mapping->path, NULL, mapping->inode, &file) ||

@@ -29,8 +29,8 @@ static gsize end_of_run(const Patching *job, gsize first)
     return end;
 }
 
-/* Applies, or with `undo` reverts, the patches of the targets that `chosen` marks (NULL: all), where
- * the memory holds what it should. Other targets are marked in `failed`, if that is given. */
+/* Applies, or with `undo` reverts, the patches of the targets that `chosen` marks (NULL: all),
+ * where the memory holds what it should. Other targets are marked in `failed`, if that is given. */
 static void rewrite(const Patching *job, gboolean undo, const guint8 *chosen, guint8 *failed)
 {
     g_autofree guint8 *bytes = g_malloc(RUN_BYTES + CUA_PATCH_MAX);
@@ -170,8 +170,8 @@ void cua_install(CuaSpace *space, CuaDriver *driver, CuaMaps *maps, CuaLoaded *m
     if (install.area) {
         g_autofree guint8 *bytes = g_malloc(size);
         g_autoptr(GArray) patches = cua_plan_link(set->plan, module->bias, install.area, bytes);
-        write_gates(set, &(CuaGateArea){bytes, install.area, space->stub, module->start, module->end,
-                                        space->session->options.external});
+        write_gates(set, &(CuaGateArea){bytes, install.area, space->stub, module->start,
+                                        module->end, space->session->options.external});
         if (cua_space_write(space, install.area, bytes, size)) {
             remember(module, &install);
             patch_module(space, module, set, patches, chosen);

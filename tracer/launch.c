@@ -47,7 +47,8 @@ static G_NORETURN void run_child(const Command *command, const CuaInherited *inh
 
 static gboolean fail_to_start(const char *what, GError **error)
 {
-    g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "cannot %s: %s", what, g_strerror(errno));
+    g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "cannot %s: %s", what,
+                g_strerror(errno));
     return FALSE;
 }
 
@@ -58,11 +59,10 @@ static gboolean await_exec(const Command *command, int channel, GError **error)
         return fail_to_start("start the command", error);
     if (read(channel, &cause, sizeof cause) != sizeof cause)
         return TRUE;
-    g_set_error(error, CUA_TRACER_ERROR,
-                cause == ENOENT ? CUA_TRACER_NOT_FOUND : CUA_TRACER_CANNOT_RUN, "cannot run %s: %s",
-                command->argv[0],
-                cause == ENOENT ? "the interpreter or loader that it names is missing"
-                                : g_strerror(cause));
+    g_set_error(
+        error, CUA_TRACER_ERROR, cause == ENOENT ? CUA_TRACER_NOT_FOUND : CUA_TRACER_CANNOT_RUN,
+        "cannot run %s: %s", command->argv[0],
+        cause == ENOENT ? "the interpreter or loader that it names is missing" : g_strerror(cause));
     return FALSE;
 }
 
@@ -87,8 +87,9 @@ static gboolean start(CuaSession *session, const Command *command, GError **erro
         /* The ptracer waits for its tracees itself, and a signal for each stop would slow it. */
         gboolean only_ptrace = command->under_ptrace && !session->collector;
         cua_signals_forward(pid, only_ptrace ? NULL : cua_session_doorbell(session));
-        started = (!command->under_ptrace || cua_ptracer_adopt(session->ptracer, NULL, pid, error)) &&
-                  await_exec(command, ends[0], error);
+        started =
+            (!command->under_ptrace || cua_ptracer_adopt(session->ptracer, NULL, pid, error)) &&
+            await_exec(command, ends[0], error);
     }
     close(ends[0]);
     if (!started && pid > 0) {

@@ -27,8 +27,8 @@ char *cua_locate_command(const char *name, GError **error)
     if (path)
         return path;
     if (!strchr(name, '/'))
-        g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_NOT_FOUND, "%s: command not found%s%s", name,
-                    *name && can_run(name) ? "; to run the one in this folder, write ./" : "",
+        g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_NOT_FOUND, "%s: command not found%s%s",
+                    name, *name && can_run(name) ? "; to run the one in this folder, write ./" : "",
                     *name && can_run(name) ? name : "");
     else
         g_set_error(error, CUA_TRACER_ERROR,

@@ -19,9 +19,9 @@ static void put(CuaSink *sink, const CuaEvent *event)
     if (event->kind != CUA_EVENT_UNPROBED || *event->unprobed.library)
         return;
     const CuaUnprobed *name = &event->unprobed;
-    g_autofree char *reason = *name->hint
-                                  ? g_strdup_printf("%s; did you mean %s?", name->reason, name->hint)
-                                  : g_strdup(name->reason);
+    g_autofree char *reason =
+        *name->hint ? g_strdup_printf("%s; did you mean %s?", name->reason, name->hint)
+                    : g_strdup(name->reason);
     preview->each(NULL, name->symbol, "unprobed", reason, preview->data);
 }
 
@@ -66,8 +66,8 @@ static gboolean add_libraries(CuaSession *session, CuaFile *program, GPtrArray *
         if (!end || (arrow && arrow + 4 > end))
             continue;
         *end = '\0';
-        CuaFile *file = cua_catalog_file_named(session->catalog, getpid(),
-                                               arrow ? arrow + 4 : g_strchug(line));
+        CuaFile *file =
+            cua_catalog_file_named(session->catalog, getpid(), arrow ? arrow + 4 : g_strchug(line));
         if (file && !g_ptr_array_find(files, file, NULL))
             g_ptr_array_add(files, file);
     }

@@ -39,8 +39,8 @@ static void add_own_probes(GArray *wants, CuaElf *elf, gboolean is_main, CuaPlan
     for (gsize i = 0; is_libc && i < G_N_ELEMENTS(jumps); i++)
         add_own(wants, elf, jumps[i], CUA_PROBE_MARKS);
     /* Jump probes see an exception through their thunks. */
-    if (style == CUA_PLAN_TRAPS && (is_main || g_str_has_prefix(name, "libgcc_s.") ||
-                                    g_str_has_prefix(name, "libunwind.")))
+    if (style == CUA_PLAN_TRAPS &&
+        (is_main || g_str_has_prefix(name, "libgcc_s.") || g_str_has_prefix(name, "libunwind.")))
         add_own(wants, elf, "_Unwind_RaiseException", CUA_PROBE_MARKS);
 }
 

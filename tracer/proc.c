@@ -63,7 +63,8 @@ static void append_children(GArray *queue, pid_t pid)
 {
     g_autoptr(GArray) threads = threads_of(pid);
     for (guint i = 0; i < threads->len; i++) {
-        g_autofree char *name = g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
+        g_autofree char *name =
+            g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
         g_autofree char *text = cua_proc_read(pid, name, NULL);
         pid_t child;
         for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10));)

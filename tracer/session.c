@@ -52,8 +52,8 @@ void cua_session_begin(CuaSession *session, const char *const *command, guint32 
                        guint64 start_ns)
 {
     const CuaRecordOptions *options = &session->options;
-    g_auto(GStrv) shown = options->keep_secrets ? g_strdupv((char **)command)
-                                                : cua_secrets_mask_arguments(command);
+    g_auto(GStrv) shown =
+        options->keep_secrets ? g_strdupv((char **)command) : cua_secrets_mask_arguments(command);
     g_autofree char *id = g_uuid_string_random();
     g_autofree char *boot_id = NULL;
     g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL);
@@ -185,8 +185,7 @@ void cua_session_end(CuaSession *session)
         cua_collector_stop(session->collector);
         cua_collector_drain(session->collector);
     }
-    guint64 now_ns = session->command_ended ? session->command_end_ns
-                                                                   : cua_now_ns();
+    guint64 now_ns = session->command_ended ? session->command_end_ns : cua_now_ns();
     cua_ptracer_release(session->ptracer);
     cua_tasks_end_all(session->tasks, now_ns);
     if (session->options.selection)

@@ -45,7 +45,8 @@ void cua_session_begin(CuaSession *session, const char *const *command, guint32 
                        guint64 start_ns);
 /* Does what is due, then sleeps until more is, or a signal comes; for at most 50 ms. */
 void cua_session_turn(CuaSession *session);
-/* For one who waits for a guest in mid-turn: deals with children and tracees, which may hold it up. */
+/* For one who waits for a guest in mid-turn: deals with children and tracees, which may hold it up.
+ */
 void cua_session_reap(CuaSession *session);
 guint32 *cua_session_doorbell(CuaSession *session);
 /* Sleeps while the doorbell stands at `rung`. */

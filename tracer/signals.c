@@ -47,7 +47,8 @@ static void ring(int signal)
 
 static void handle(int signal)
 {
-    sigaction(signal, &(struct sigaction){.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART},
+    sigaction(signal,
+              &(struct sigaction){.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART},
               NULL);
 }
 
@@ -111,7 +112,8 @@ void cua_signals_share_stop(int stop)
     raise(stop);
     if (stops(stop))
         handle(stop);
-    /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT. */
+    /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT.
+     */
     g_autofree char *state = cua_proc_status_field(command_pid, "State");
     if (state && g_ascii_toupper(*state) == 'T')
         kill(command_pid, SIGCONT);

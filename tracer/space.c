@@ -369,8 +369,8 @@ void cua_space_restore(CuaSpace *space)
             cua_uninstall(space, module_at(space, i), install_at(module_at(space, i), j));
 }
 
-void cua_space_each_area(const CuaSpace *space, void (*each)(guint64 address, gsize size, void *data),
-                         void *data)
+void cua_space_each_area(const CuaSpace *space,
+                         void (*each)(guint64 address, gsize size, void *data), void *data)
 {
     for (guint i = 0; i < space->modules->len; i++) {
         for (guint j = 0; j < install_count(module_at(space, i)); j++) {

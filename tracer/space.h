@@ -59,5 +59,5 @@ gboolean cua_space_write(CuaSpace *space, guint64 address, const void *bytes, gs
  * mapped and sound, for the threads that are in one. */
 void cua_space_restore(CuaSpace *space);
 /* Calls `each` for every area that was mapped through the driver. */
-void cua_space_each_area(const CuaSpace *space, void (*each)(guint64 address, gsize size, void *data),
-                         void *data);
+void cua_space_each_area(const CuaSpace *space,
+                         void (*each)(guint64 address, gsize size, void *data), void *data);

@@ -214,8 +214,8 @@ static guint64 free_thread(CuaTasks *tasks, CuaThread *thread, guint64 time_ns)
 {
     if (thread->feed)
         cua_feed_drain(thread->feed);
-    guint64 end_ns = MAX(thread->end_ns ? MIN(thread->end_ns, time_ns) : time_ns,
-                         thread->calls.last_ns);
+    guint64 end_ns =
+        MAX(thread->end_ns ? MIN(thread->end_ns, time_ns) : time_ns, thread->calls.last_ns);
     cua_tasks_flush(tasks);
     if (tasks->session->waits)
         cua_waits_thread_ending(tasks->session->waits, thread, end_ns);
@@ -300,9 +300,10 @@ static void note_unseen(CuaSession *session, const CuaProcess *process)
         cua_session_note(session, CUA_NOTE_UNSEEN, process->id, "%s %s, so %s.", process->program,
                          causes[process->exec_kind], effect);
     else
-        cua_session_note(session, CUA_NOTE_UNSEEN, process->id,
-                         "A program started from %s ended or ran without loading cua's guest, so %s.",
-                         *process->program ? process->program : "cua", effect);
+        cua_session_note(
+            session, CUA_NOTE_UNSEEN, process->id,
+            "A program started from %s ended or ran without loading cua's guest, so %s.",
+            *process->program ? process->program : "cua", effect);
 }
 
 static void free_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)

@@ -29,7 +29,10 @@ static inline void cua_pause(void)
 static inline bool cua_replace(volatile uint64_t *word, uint64_t old, uint64_t new)
 {
     bool done;
-    __asm__ volatile("cmpxchg %3, %1" : "=@ccz"(done), "+m"(*word), "+a"(old) : "r"(new) : "memory");
+    __asm__ volatile("cmpxchg %3, %1"
+                     : "=@ccz"(done), "+m"(*word), "+a"(old)
+                     : "r"(new)
+                     : "memory");
     return done;
 }
 

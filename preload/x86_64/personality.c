@@ -1,32 +1,37 @@
 /* Exceptions and thread cancellation that cross a thunk.
  *
  * libgcc and LLVM's libunwind tell frames apart by the stack pointer, which a thunk shares with its
- * caller. If that caller catches, they would take the thunk for the handler's frame and abort. So
- * while they search for the handler we put the real return address back, and their second pass
- * meets no thunk. The call ends then.
+ * caller; if that caller catches, they would take the thunk for the handler's frame and abort.
+ * libunwind.so.8 would write the handler's address over our table of return addresses. So while
+ * they search for the handler we put the real return address back, and their second pass meets no
+ * thunk. The call ends then.
  *
  * The unwinder may be linked statically or loaded later, so we cannot call its _Unwind_GetCFA.
- * Instead we know where each of the three keeps the frame's registers in its context. */
+ * Instead we know where each of the three keeps a frame's registers in its context. */
 #include <unwind.h>
 
 #include "preload/sites.h"
 
-enum {
-    LIBGCC_RETURN_LOCATION = 16,
-    LIBGCC_STACK = 18,
-    LIBGCC_PC = 19,
-    LLVM_STACK = 9,
-    LLVM_PC = 18,
-    NONGNU_STACK = 2,
-    NONGNU_PC = 3,
+/* In words. */
+typedef struct {
+    int stack;
+    int pc;
+    int locations_end; /* before this, it keeps where each register was saved */
+} Layout;
+
+static const Layout layouts[] = {
+    {18, 19, 17}, /* libgcc */
+    {9, 18, 0},   /* LLVM */
+    {2, 3, 42},   /* libunwind.so.8 */
 };
 
-static uintptr_t *return_slot(const uintptr_t *context, int stack, int pc)
+static void unhook(uintptr_t *context, const Layout *layout, uintptr_t *slot)
 {
-    if (!cua_is_thunk(context[pc]) || context[stack] <= (uintptr_t)&context)
-        return NULL;
-    uintptr_t *slot = (uintptr_t *)context[stack] - 1;
-    return *slot == context[pc] ? slot : NULL;
+    /* The unwinder is about to read the thunk's address from the slot once more. */
+    for (int i = 0; i < layout->locations_end; i++)
+        if (context[i] == (uintptr_t)slot)
+            context[i] = (uintptr_t)&context[layout->pc];
+    *slot = cua_real_return(*slot);
 }
 
 _Unwind_Reason_Code cua_thunk_personality(int version, _Unwind_Action actions,
@@ -35,23 +40,17 @@ _Unwind_Reason_Code cua_thunk_personality(int version, _Unwind_Action actions,
                                           struct _Unwind_Context *opaque)
 {
     (void)version, (void)class, (void)exception;
-    uintptr_t *context = (uintptr_t *)opaque, *slot;
-    bool searching = actions & _UA_SEARCH_PHASE;
-    if (cua_is_thunk(context[LIBGCC_PC])) {
-        slot = return_slot(context, LIBGCC_STACK, LIBGCC_PC);
-        /* It is about to read the thunk's address from the slot once more. */
-        if (slot && searching)
-            context[LIBGCC_RETURN_LOCATION] = (uintptr_t)&context[LIBGCC_PC];
-    } else if (cua_is_thunk(context[NONGNU_PC]) && !cua_is_thunk(context[LLVM_PC])) {
-        /* It tells frames apart by their address, so the thunk can stay. */
-        slot = searching ? NULL : return_slot(context, NONGNU_STACK, NONGNU_PC);
-    } else {
-        slot = return_slot(context, LLVM_STACK, LLVM_PC);
-    }
-    if (slot) {
-        if (searching)
-            *slot = cua_real_return(*slot);
+    uintptr_t *context = (uintptr_t *)opaque;
+    for (const Layout *layout = layouts; layout < layouts + sizeof layouts / sizeof *layouts;
+         layout++) {
+        uintptr_t *slot = (uintptr_t *)context[layout->stack] - 1;
+        if (!cua_is_thunk(context[layout->pc]) || context[layout->stack] <= (uintptr_t)&slot ||
+            *slot != context[layout->pc])
+            continue;
+        if (actions & _UA_SEARCH_PHASE)
+            unhook(context, layout, slot);
         cua_probe_returned(slot, 0);
+        break;
     }
     return _URC_CONTINUE_UNWIND;
 }

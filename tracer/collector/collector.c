@@ -202,7 +202,7 @@ static void recycle(CuaFeed *feed)
     feed->tail = cua_next_lap(MAX(feed->tail, head), cua_ring_stretch(feed->index));
     *feed->ring = (CuaRing){.head = feed->tail, .tail = feed->tail};
 
-    cua_image_remove_feed(collector, feed->image, feed);
+    cua_feed_leave_image(feed);
     g_queue_unlink(&collector->live, &feed->link);
     g_array_set_size(feed->partials, 0);
     feed->thread = NULL;
@@ -225,7 +225,7 @@ void cua_feed_close(CuaFeed *feed)
 
 /* In the order of their claims, so a parent is known before its child. A ring whose owner is
  * still writing its greeting, or died over it, is passed by. */
-gboolean cua_collector_accept(CuaCollector *collector, const CuaImage *only)
+gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only)
 {
     guint32 claims = __atomic_load_n(&collector->shm->rings_claimed, __ATOMIC_ACQUIRE);
     while ((gint32)(claims - collector->claims_seen) > 0 &&
@@ -303,8 +303,8 @@ guint64 cua_collector_drain(CuaCollector *collector)
 
     guint64 idle_ns = collector->session->options.selection ? CALLS_POLL_NS : WAITS_POLL_NS;
     if (collector->session->options.selection && (grew || collector->drained_slots >= BUSY_SLOTS))
-        collector->poll_ns = collector->drained_slots >= 16 * BUSY_SLOTS ? BUSY_POLL_NS
-                                                                         : 3 * BUSY_POLL_NS;
+        collector->poll_ns =
+            collector->drained_slots >= 16 * BUSY_SLOTS ? BUSY_POLL_NS : 3 * BUSY_POLL_NS;
     else
         collector->poll_ns = MIN(2 * collector->poll_ns, idle_ns);
     return collector->drained_slots > CUA_BUFFER_BYTES / CUA_SLOT_SIZE / 4 ? 0 : collector->poll_ns;

@@ -45,7 +45,7 @@ static const CuaSlot *slot_at(const CuaFeed *feed, guint64 position)
 /* Rings are drained one after another, but a coroutine may have gone to another thread and back,
  * and then this return is another call's at the same address. So before we close a call that has
  * been open for this long, the other threads catch up. That costs a look at each of them. */
-static guint64 patience_ns(const CuaImage *image)
+static guint64 patience_ns(const CuaGuestImage *image)
 {
     if (image->switches_stacks)
         return QUICK_HANDOVER_NS;
@@ -71,7 +71,8 @@ static void take_return(CuaFeed *feed, guint64 stack, guint64 ns, const guint64 
     const CuaOpenCall *call = cua_calls_open_at(feed->thread, stack);
     if (!call || ns - call->start_ns > patience_ns(feed->image))
         drain_siblings(feed, ns);
-    feed->image->switches_stacks |= !cua_calls_is_open(feed->thread, stack) && feed->image->feeds->len > 1;
+    feed->image->switches_stacks |=
+        !cua_calls_is_open(feed->thread, stack) && feed->image->feeds->len > 1;
     cua_calls_return(feed->thread, stack, ns, result);
 }
 
@@ -164,7 +165,8 @@ static void gather(CuaFeed *feed, guint32 kind, guint64 flags, const guint8 *byt
             g_array_remove_index(partials, 0);
         g_array_append_vals(partials, &(CuaPartial){kind, g_byte_array_new()}, 1);
     }
-    CuaPartial *top = partials->len ? &g_array_index(partials, CuaPartial, partials->len - 1) : NULL;
+    CuaPartial *top =
+        partials->len ? &g_array_index(partials, CuaPartial, partials->len - 1) : NULL;
     if (!top || top->kind != kind)
         return;
     if (top->bytes->len < CUA_MESSAGE_MAX_BYTES)
@@ -275,8 +277,9 @@ static void abandon(CuaFeed *feed)
     feed->broken = TRUE;
     feed->ring->ticket = 0;
     session->end.lost_events++;
-    cua_session_note(session, CUA_NOTE_MISSING, feed->thread->process->id,
-                     "The program wrote over cua's shared memory, so some of its events were lost.");
+    cua_session_note(
+        session, CUA_NOTE_MISSING, feed->thread->process->id,
+        "The program wrote over cua's shared memory, so some of its events were lost.");
 }
 
 void cua_feed_drain(CuaFeed *feed)

@@ -5,7 +5,7 @@
 
 #include "tracer/proc.h"
 
-static CuaImage *image_by_id(CuaCollector *collector, guint32 id)
+static CuaGuestImage *image_by_id(CuaCollector *collector, guint32 id)
 {
     return g_hash_table_lookup(collector->images, GUINT_TO_POINTER(id));
 }
@@ -19,9 +19,8 @@ static gboolean lacks_guest(pid_t pid, void *tasks)
 pid_t cua_collector_find_pid(CuaCollector *collector, const CuaProcess *parent, pid_t own_pid)
 {
     CuaTasks *tasks = collector->session->tasks;
-    pid_t pid = parent && parent->pid
-                    ? cua_proc_find_process(parent->pid, own_pid, lacks_guest, tasks)
-                    : 0;
+    pid_t pid =
+        parent && parent->pid ? cua_proc_find_process(parent->pid, own_pid, lacks_guest, tasks) : 0;
     /* An orphan has come to us, or to the first process of its namespace. */
     return pid ? pid : cua_proc_find_process(getpid(), own_pid, lacks_guest, tasks);
 }
@@ -29,8 +28,8 @@ pid_t cua_collector_find_pid(CuaCollector *collector, const CuaProcess *parent, 
 /* The feed of the thread that forked or called exec, if it is still there. */
 static CuaFeed *origin_of(CuaCollector *collector, const CuaHello *hello)
 {
-    CuaFeed *feed = hello->from_ring - 1 < CUA_RING_COUNT ? collector->feeds[hello->from_ring - 1]
-                                                          : NULL;
+    CuaFeed *feed =
+        hello->from_ring - 1 < CUA_RING_COUNT ? collector->feeds[hello->from_ring - 1] : NULL;
     if (!feed || !feed->thread || (hello->forked_from && feed->image->id != hello->forked_from))
         return NULL;
     return feed;
@@ -44,8 +43,8 @@ static CuaProcess *add_process(CuaCollector *collector, const CuaHello *hello, C
         parent = cua_tasks_process(tasks, hello->parent_pid);
     if (!parent)
         parent = cua_tasks_process(tasks, collector->session->command_pid);
-    pid_t pid = hello->inner_pids ? cua_collector_find_pid(collector, parent, hello->pid)
-                                  : hello->pid;
+    pid_t pid =
+        hello->inner_pids ? cua_collector_find_pid(collector, parent, hello->pid) : hello->pid;
     /* ptrace or the sampler may have come upon it first, and under another parent. */
     CuaProcess *process = cua_tasks_process(tasks, pid);
     if (!process || process->has_guest || (process->gone && process->gone_ns < time_ns))
@@ -56,7 +55,7 @@ static CuaProcess *add_process(CuaCollector *collector, const CuaHello *hello, C
 
 static CuaProcess *greet_fork(CuaCollector *collector, const CuaHello *hello, guint64 time_ns)
 {
-    const CuaImage *from = image_by_id(collector, hello->forked_from);
+    const CuaGuestImage *from = image_by_id(collector, hello->forked_from);
     const CuaFeed *origin = origin_of(collector, hello);
     CuaProcess *process = add_process(collector, hello, from ? from->process : NULL,
                                       origin ? origin->thread : NULL, time_ns);
@@ -88,16 +87,19 @@ static CuaProcess *greet_exec(CuaCollector *collector, const CuaHello *hello, gu
     return process;
 }
 
-static CuaImage *add_image(CuaCollector *collector, const CuaHello *hello, guint64 time_ns)
+static CuaGuestImage *add_image(CuaCollector *collector, const CuaHello *hello, guint64 time_ns)
 {
     CuaProcess *process = hello->forked_from ? greet_fork(collector, hello, time_ns)
                                              : greet_exec(collector, hello, time_ns);
     process->has_guest = TRUE;
     process->exec_ns = 0;
-    CuaImage *image = g_new(CuaImage, 1);
-    *image = (CuaImage){hello->image, process, g_ptr_array_new(),
-                        g_array_new(FALSE, TRUE, sizeof(CuaSiteEntry)),
-                        g_array_new(FALSE, TRUE, sizeof(guint32)), FALSE};
+    CuaGuestImage *image = g_new(CuaGuestImage, 1);
+    *image = (CuaGuestImage){hello->image,
+                             process,
+                             g_ptr_array_new(),
+                             g_array_new(FALSE, TRUE, sizeof(CuaSiteEntry)),
+                             g_array_new(FALSE, TRUE, sizeof(guint32)),
+                             FALSE};
     g_hash_table_insert(collector->images, GUINT_TO_POINTER(image->id), image);
     return image;
 }
@@ -106,25 +108,27 @@ void cua_feed_greet(CuaFeed *feed, const CuaHello *hello)
 {
     CuaCollector *collector = feed->collector;
     guint64 time_ns = MIN(cua_clock_ns(&collector->session->clock, hello->ticks), cua_now_ns());
-    CuaImage *image = image_by_id(collector, hello->image);
+    CuaGuestImage *image = image_by_id(collector, hello->image);
     if (!image)
         image = add_image(collector, hello, time_ns);
     CuaProcess *process = image->process;
     pid_t tid = hello->tid;
     if (hello->inner_pids)
         tid = tid == process->own_pid ? process->pid : cua_proc_find_thread(process->pid, tid);
-    feed->thread = cua_tasks_add_thread(collector->session->tasks, process, tid, hello->tid, time_ns);
+    feed->thread =
+        cua_tasks_add_thread(collector->session->tasks, process, tid, hello->tid, time_ns);
     feed->thread->own_tid = hello->tid;
     feed->image = image;
     g_ptr_array_add(image->feeds, feed);
 }
 
-void cua_image_remove_feed(CuaCollector *collector, CuaImage *image, CuaFeed *feed)
+void cua_feed_leave_image(CuaFeed *feed)
 {
+    CuaGuestImage *image = feed->image;
     g_ptr_array_remove_fast(image->feeds, feed);
     if (image->feeds->len)
         return;
-    g_hash_table_remove(collector->images, GUINT_TO_POINTER(image->id));
+    g_hash_table_remove(feed->collector->images, GUINT_TO_POINTER(image->id));
     g_ptr_array_unref(image->feeds);
     g_array_unref(image->entries);
     g_array_unref(image->sites);

@@ -9,7 +9,7 @@
 static void take_site(CuaFeed *feed, const CuaSiteMessage *message)
 {
     CuaSession *session = feed->collector->session;
-    CuaImage *image = feed->image;
+    CuaGuestImage *image = feed->image;
     if (message->site >= CUA_MAX_SITES)
         return;
     if (message->site >= image->entries->len) {
@@ -77,7 +77,8 @@ static void take_program(CuaFeed *feed, const CuaProgramMessage *message, gsize 
     CuaProcess *process = cua_feed_process_of(feed, message->pid, time_ns);
     g_ptr_array_insert(strings, 2 + (int)message->argc, NULL);
     const char *const *texts = (const char *const *)strings->pdata;
-    /* Loading is the new program's time, so it counts from the exec and not from our constructor. */
+    /* Loading is the new program's time, so it counts from the exec and not from our constructor.
+     */
     cua_tasks_describe(feed->collector->session->tasks, process,
                        process->began_ns ? process->began_ns : time_ns, texts[0], texts[1],
                        texts + 2, texts + 3 + message->argc);

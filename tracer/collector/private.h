@@ -9,8 +9,8 @@
 
 /* What a site number of the guest's stands for. */
 typedef struct {
-    guint32 site;      /* in the trace; 0 if its calls are left out */
-    guint32 jumper;    /* for a tail call, the site that `site` was worked out for */
+    guint32 site;   /* in the trace; 0 if its calls are left out */
+    guint32 jumper; /* for a tail call, the site that `site` was worked out for */
     const CuaProbe *probe;
     gboolean known;
 } CuaSiteEntry;
@@ -23,7 +23,7 @@ typedef struct {
     GArray *entries; /* CuaSiteEntry */
     GArray *sites;   /* guint32: the `site` of each entry again, dense for the draining loop */
     gboolean switches_stacks; /* a thread has returned from a call that it did not have open */
-} CuaImage;
+} CuaGuestImage;
 
 typedef struct {
     guint32 kind;
@@ -35,7 +35,7 @@ struct CuaFeed {
     CuaRing *ring;
     guint32 index;
     CuaThread *thread; /* NULL while the ring has no owner */
-    CuaImage *image;
+    CuaGuestImage *image;
     CuaFeed *older; /* an earlier ring of the same thread, or of an ended one with the same id */
     GList link;
     guint64 tail;
@@ -48,7 +48,8 @@ struct CuaFeed {
     gboolean has_details;
 };
 
-/* The calls of an empty function that the first guest makes, by which we learn what a probe costs. */
+/* The calls of an empty function that the first guest makes, by which we learn what a probe costs.
+ */
 typedef struct {
     CuaFeed *feed;
     GArray *inside_ticks;
@@ -90,12 +91,13 @@ struct CuaCollector {
 
 /* collector.c */
 /* Takes in the rings that have been claimed; with `only`, just those of that image. */
-gboolean cua_collector_accept(CuaCollector *collector, const CuaImage *only);
+gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only);
 void cua_futex_wake(guint32 *word);
 
-/* greet.c: finds or adds the thread that a ring belongs to, and sets the feed's thread and image. */
+/* greet.c: finds or adds the thread that a ring belongs to, and sets the feed's thread and image.
+ */
 void cua_feed_greet(CuaFeed *feed, const CuaHello *hello);
-void cua_image_remove_feed(CuaCollector *collector, CuaImage *image, CuaFeed *feed);
+void cua_feed_leave_image(CuaFeed *feed);
 
 /* messages.c. `bytes` has a NUL after it. */
 void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size);
