@@ -29,7 +29,7 @@ static gboolean add_calls_from(const char *pattern, GError **error)
     return cua_selection_add_rule(the_selection(), 'e', pattern, error);
 }
 
-static gboolean add_entries(const char *pattern, GError **error)
+gboolean cua_recording_select(const char *pattern, GError **error)
 {
     return cua_selection_add_rule(the_selection(), 'x', pattern, error);
 }
@@ -47,7 +47,8 @@ const CuaOption cua_selecting_options[] = {
      "time imported functions that match, as in ltrace; @LIBRARY is the caller", NULL,
      add_calls_from},
     {'x', NULL, CUA_OPTION_TEXT, "PATTERN",
-     "time functions that match, whoever calls them; @LIBRARY defines them", NULL, add_entries},
+     "time functions that match, whoever calls them; @LIBRARY defines them", NULL,
+     cua_recording_select},
     {'l', "library", CUA_OPTION_TEXT, "PATTERN", "time calls into the libraries that match", NULL,
      add_calls_into},
     {'L', NULL, CUA_OPTION_FLAG, NULL, "do not assume -e @MAIN", &no_default_selection, NULL},
@@ -118,7 +119,7 @@ static void watch_size(CuaSink *sink, const CuaEvent *event)
     CuaRecording *recording =
         (CuaRecording *)((char *)sink - G_STRUCT_OFFSET(CuaRecording, watching));
     if (event->kind == CUA_EVENT_CALLS &&
-        cua_trace_writer_size_bytes(recording->writer) > max_size_bytes)
+        cua_trace_writer_size_bytes(recording->writer) > recording->max_size_bytes)
         cua_fold_everything(recording->fold);
 }
 
@@ -140,6 +141,7 @@ gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const
                                             .arguments = keep_arguments && selection,
                                             .keep_secrets = keep_secrets,
                                             .threshold_ns = threshold_ns},
+                                .max_size_bytes = max_size_bytes,
                                 .saving = {save, flush_saved},
                                 .watching = {watch_size, NULL}};
     if (trace_path) {

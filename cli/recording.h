@@ -16,10 +16,13 @@ typedef struct {
     CuaTee all;  /* add what should see every call, folded or not */
     struct CuaFold *fold;
     CuaTraceWriter *writer;
+    guint64 max_size_bytes;
     CuaSink saving;
     CuaSink watching;
 } CuaRecording;
 
+/* Selects more functions, as -x does. */
+gboolean cua_recording_select(const char *pattern, GError **error);
 /* Whether -E was given. */
 gboolean cua_recording_has_list(void);
 

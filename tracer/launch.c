@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -52,12 +53,22 @@ static gboolean fail_to_start(const char *what, GError **error)
     return FALSE;
 }
 
-static gboolean await_exec(const Command *command, int channel, GError **error)
+/* A signal that comes before its exec stops a tracee, until the session serves it. */
+static gboolean stops_before_exec(pid_t pid, int channel)
+{
+    siginfo_t stop = {0};
+    while (poll(&(struct pollfd){channel, POLLIN, 0}, 1, 20) <= 0)
+        if (waitid(P_PID, pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) == 0 && stop.si_pid)
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean await_exec(const Command *command, pid_t pid, int channel, GError **error)
 {
     int cause;
     if (command->under_ptrace && write(channel, "", 1) != 1)
         return fail_to_start("start the command", error);
-    if (read(channel, &cause, sizeof cause) != sizeof cause)
+    if (stops_before_exec(pid, channel) || read(channel, &cause, sizeof cause) != sizeof cause)
         return TRUE;
     g_set_error(
         error, CUA_TRACER_ERROR, cause == ENOENT ? CUA_TRACER_NOT_FOUND : CUA_TRACER_CANNOT_RUN,
@@ -89,7 +100,7 @@ static gboolean start(CuaSession *session, const Command *command, GError **erro
         cua_signals_forward(pid, only_ptrace ? NULL : cua_session_doorbell(session));
         started =
             (!command->under_ptrace || cua_ptracer_adopt(session->ptracer, NULL, pid, error)) &&
-            await_exec(command, ends[0], error);
+            await_exec(command, pid, ends[0], error);
     }
     close(ends[0]);
     if (!started && pid > 0) {
@@ -115,14 +126,6 @@ static void add_command(CuaSession *session, const Command *command, CuaExecKind
                            (const char *const *)command->argv, (const char *const *)environ);
 }
 
-/* Each process that we watch may cost a descriptor or two. The command keeps its own limit. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSink *sink,
                             int *status, GError **error)
 {
@@ -145,7 +148,6 @@ gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSin
     guint64 start_ns = cua_now_ns();
     gboolean started = start(session, &command, error);
     if (started) {
-        raise_descriptor_limit();
         add_command(session, &command, kind, start_ns);
         while (!session->command_ended)
             cua_session_turn(session);

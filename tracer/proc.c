@@ -47,7 +47,7 @@ static gboolean knows_itself_as(pid_t task, pid_t own)
     return last && strtol(last, NULL, 10) == own;
 }
 
-static GArray *threads_of(pid_t pid)
+GArray *cua_proc_threads(pid_t pid)
 {
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
@@ -59,9 +59,9 @@ static GArray *threads_of(pid_t pid)
     return threads;
 }
 
-static void append_children(GArray *queue, pid_t pid)
+void cua_proc_append_children(GArray *queue, pid_t pid)
 {
-    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GArray) threads = cua_proc_threads(pid);
     for (guint i = 0; i < threads->len; i++) {
         g_autofree char *name =
             g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
@@ -76,19 +76,19 @@ pid_t cua_proc_find_process(pid_t ancestor, pid_t own_pid, gboolean (*accept)(pi
                             void *data)
 {
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    append_children(queue, ancestor);
+    cua_proc_append_children(queue, ancestor);
     for (guint i = 0; i < queue->len; i++) {
         pid_t pid = g_array_index(queue, pid_t, i);
         if (accept(pid, data) && knows_itself_as(pid, own_pid))
             return pid;
-        append_children(queue, pid);
+        cua_proc_append_children(queue, pid);
     }
     return 0;
 }
 
 pid_t cua_proc_find_thread(pid_t pid, pid_t own_tid)
 {
-    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GArray) threads = cua_proc_threads(pid);
     for (guint i = threads->len; i-- > 0;)
         if (knows_itself_as(g_array_index(threads, pid_t, i), own_tid))
             return g_array_index(threads, pid_t, i);

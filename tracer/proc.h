@@ -10,6 +10,11 @@ char *cua_proc_link(pid_t pid, const char *name);
 /* What follows "FIELD:" and its blanks in /proc/PID/status, up to the line's end; likewise. */
 char *cua_proc_status_field(pid_t pid, const char *field);
 
+/* An array of pid_t; empty if the process has gone. */
+GArray *cua_proc_threads(pid_t pid);
+/* Appends the children of all its threads to an array of pid_t. */
+void cua_proc_append_children(GArray *queue, pid_t pid);
+
 /* Our number for the descendant of `ancestor` that, in a pid namespace below ours, knows itself as
  * `own_pid`; `accept` chooses among several. 0 if there is none. */
 pid_t cua_proc_find_process(pid_t ancestor, pid_t own_pid, gboolean (*accept)(pid_t, void *),

@@ -48,9 +48,18 @@ void cua_session_free(CuaSession *session)
     g_free(session);
 }
 
+/* Each process that we watch may cost a descriptor or two. The command keeps its own limit. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 void cua_session_begin(CuaSession *session, const char *const *command, guint32 flags,
                        guint64 start_ns)
 {
+    raise_descriptor_limit();
     const CuaRecordOptions *options = &session->options;
     g_auto(GStrv) shown =
         options->keep_secrets ? g_strdupv((char **)command) : cua_secrets_mask_arguments(command);
