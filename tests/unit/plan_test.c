@@ -40,6 +40,7 @@ static const char shapes[] = ".text\n"
     FUNCTION("fences", "lock orq $0, (%rsp); ret")
     FUNCTION("reads_argument", "push %rbx; mov 16(%rsp), %rax; pop %rbx; ret")
     FUNCTION("dispatches", "mov (%rdi), %rax; jmp *8(%rax)")
+    FUNCTION("retpoline", "call 2f; 1: pause; jmp 1b; 2: mov %rdi, (%rsp); ret")
     FUNCTION("in_a_frame", ".cfi_def_cfa_offset 32; add $24, %rsp; ret")
     FUNCTION("trampoline", ".cfi_signal_frame; mov $15, %eax; syscall")
     FUNCTION("table_loop", "1: lea 3f(%rip), %r8; movslq (%r8,%rdi,4), %rax; dec %edi; add %r8, %rax; jmp *%rax; 2: ret\n"
@@ -147,7 +148,8 @@ static void readers_of_the_return_address_are_found(void **state G_GNUC_UNUSED)
     expect_reads_return(
         bench->elf, "reads reads_by_frame reads_late pops hands_on hands_on_by_plt looks_up @dlsym",
         TRUE);
-    expect_reads_return(bench->elf, "plain calls_reader fences reads_argument dispatches recurses",
+    expect_reads_return(bench->elf,
+                        "plain calls_reader fences reads_argument dispatches retpoline recurses",
                         FALSE);
 }
 

@@ -184,6 +184,10 @@ static void follow(Walker *walker, const CuaInstruction *instruction, CuaRange p
         append(&walker->walk->tail_calls, &instruction->target, sizeof(guint64));
     else if (flow == CUA_FLOW_JUMP_INDIRECT)
         walker->walk->has_indirect_jump = TRUE;
+    else if (flow == CUA_FLOW_CALL && instruction->target > instruction->address &&
+             cua_range_has(part, instruction->target))
+        /* A retpoline, or a look at its own address: that return address is not the caller's. */
+        expect(walker, (Arrival){instruction->target, {lower(stack.sp, WORD_SIZE), stack.fp}});
 }
 
 /* Decodes in address order from `from`: to the end of `part` if `is_whole`, else as far as the
