@@ -1,7 +1,6 @@
 /* Plans a probe for every exported function and every import of the files given, in both styles,
  * checks each plan, and prints how the functions fared. Exits 1 if any plan is faulty. */
 #include <stdio.h>
-#include <time.h>
 
 #include "tests/sweep/check.h"
 
@@ -74,9 +73,9 @@ static void sweep_file(Totals *totals, CuaElf *elf)
     const CuaPlanTarget *targets = (const CuaPlanTarget *)list->data;
     g_autoptr(CuaPlanner) planner = cua_planner_new(elf);
     CuaPlanOptions options = {CUA_PLAN_JUMPS, HEADER_SIZE, GATE_SIZE, NULL, 0};
-    clock_t start = clock();
+    gint64 start_us = g_get_monotonic_time();
     g_autoptr(CuaPlan) jumps = cua_plan_new(planner, targets, list->len, &options);
-    totals->planning_s += (double)(clock() - start) / CLOCKS_PER_SEC;
+    totals->planning_s += (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC;
 
     totals->files++;
     const CuaPlanProbe *probes = cua_plan_probes(jumps);

@@ -6,9 +6,6 @@
 #pragma once
 #include "tracer/plan/draft.h"
 
-/* Fills `entry` for the function at entry->address. Returns why it cannot be probed, or NULL. */
-const char *cua_entry_study(CuaDraft *draft, CuaEntry *entry, guint64 size);
-
 typedef enum {
     CUA_EFFORT_PLAIN, /* only a patch that takes nothing but the function's first bytes */
     CUA_EFFORT_FULL,

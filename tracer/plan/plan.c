@@ -6,6 +6,7 @@
 #include "tracer/plan/entry.h"
 #include "tracer/plan/imports.h"
 #include "tracer/plan/returns.h"
+#include "tracer/plan/study.h"
 
 /* For so few targets, watching all that any of them could need is cheaper than a second scan. */
 enum { FEW_TARGETS = 16 };
@@ -73,20 +74,23 @@ static CuaRange slot_range(const CuaEntry *entry)
 static GPtrArray *study(CuaDraft *draft, const CuaPlanTarget *targets, gsize count,
                         CuaEntry *entries, CuaPlanProbe *probes)
 {
+    for (gsize i = 0; i < count; i++) {
+        entries[i].index = i;
+        entries[i].address = targets[i].import ? targets[i].import->slot : targets[i].address;
+    }
+    cua_study_targets(draft, targets, count, entries, probes);
+
     GPtrArray *functions = g_ptr_array_new();
     CuaReturns *returns = cua_returns_new(draft->code);
     for (gsize i = 0; i < count; i++) {
         CuaEntry *entry = &entries[i];
         const CuaImport *import = targets[i].import;
-        entry->index = i;
-        entry->address = import ? import->slot : targets[i].address;
         if (import) {
             probes[i].reads_return = cua_returns_needed_by_name(import->name);
             if (!cua_layout_segment(draft->code->layout, import->slot))
                 cua_references_watch(draft->references, slot_range(entry));
             continue;
         }
-        probes[i].reason = cua_entry_study(draft, entry, targets[i].size);
         if (probes[i].reason)
             continue;
         probes[i].reads_return = cua_returns_needed(returns, entry->address, &entry->walk);
