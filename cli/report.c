@@ -1,7 +1,6 @@
 /* cua report: the analysis of saved traces. */
-#include <string.h>
-
 #include "analyzer/report/report.h"
+#include "analyzer/diff/segments.h"
 #include "cli/command.h"
 #include "cli/traces.h"
 
@@ -39,15 +38,26 @@ static int run(char **operands, GError **error)
 {
     options.top = MIN(top, G_MAXINT);
     options.sort = sort;
-    g_autoptr(CuaReport) report = cua_report_read(cua_traces_paths(operands), &options, error);
+    const char *const *paths = cua_traces_paths(operands);
+    g_autoptr(CuaReport) report = cua_report_read(paths, &options, error);
     if (!report)
         return CUA_STATUS_ERROR;
+    g_autoptr(CuaSegments) segments = NULL;
+    if (paths[1] && cua_report_timeline(report)->run.flags & CUA_RUN_ATTACHED) {
+        segments = cua_segments_read(paths, error);
+        if (*error)
+            return CUA_STATUS_ERROR;
+    }
     if (json) {
         json_auto_t *document = cua_report_json(report);
+        if (segments)
+            json_object_set_new(document, "segments", cua_segments_json(segments));
         json_dumpf(document, stdout, JSON_INDENT(2));
         putchar('\n');
     } else {
         cua_report_print(report, stdout);
+        if (segments)
+            cua_segments_print(segments, options.top, stdout);
     }
     return 0;
 }

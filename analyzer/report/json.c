@@ -84,7 +84,7 @@ static json_t *hotspot_json(const CuaTimeline *timeline, const CuaHotspot *hotsp
     set_text(object, "library", hotspot->library);
     set(object, "sampled", json_boolean(hotspot->sampled));
     set(object, "critical", json_boolean(hotspot->critical));
-    set(object, "idle", json_boolean(hotspot->idle));
+    set(object, "idle", json_boolean(cua_hotspot_is_idle(hotspot)));
     set_figure(object, "pid", hotspot->thread->process->pid);
     set_figure(object, "tid", hotspot->thread->tid);
     set_figure(object, "thread", hotspot->thread->id);

@@ -17,6 +17,15 @@ CuaInk cua_category_ink(CuaCategory category)
     return inks[category];
 }
 
+void cua_page_verdict(const CuaPage *page, const char *verdict)
+{
+
+    g_string_append(page->out, cua_style_ink(page->style, CUA_INK_BOLD));
+    cua_style_paragraph(page->style, page->out, "", verdict);
+    g_string_insert(page->out, (gssize)page->out->len - 1,
+                    cua_style_ink(page->style, CUA_INK_PLAIN));
+}
+
 void cua_page_heading(const CuaPage *page, const char *title, const char *remark)
 {
     g_string_append_c(page->out, '\n');
@@ -29,7 +38,8 @@ void cua_page_heading(const CuaPage *page, const char *title, const char *remark
 void cua_page_end_line(const CuaPage *page, guint used, const char *text)
 {
     guint columns = MAX(page->style->columns, used + MIN_TEXT_COLUMNS) - used;
-    g_autofree char *fitted = cua_text_fit(text, columns);
+    g_autofree char *fitted =
+        page->style->bounded ? cua_text_fit(text, columns) : cua_text_safe(text);
     g_string_append(page->out, fitted);
     g_string_append_c(page->out, '\n');
 }

@@ -11,6 +11,7 @@ typedef struct {
     const CuaStyle *style;
     const CuaFindings *findings;
     guint rows;
+
 } CuaPage;
 
 void cua_page_breakdown(const CuaPage *page);
@@ -22,6 +23,7 @@ void cua_page_threads(const CuaPage *page);
 
 /* For the sections' own use, and the diff's. */
 CuaInk cua_category_ink(CuaCategory category);
+void cua_page_verdict(const CuaPage *page, const char *verdict);
 void cua_page_heading(const CuaPage *page, const char *title, const char *remark);
 /* Ends the present line with users' text, cut to the columns that are left after `used`. */
 void cua_page_end_line(const CuaPage *page, guint used, const char *text);

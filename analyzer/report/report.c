@@ -147,19 +147,11 @@ json_t *cua_report_json(const CuaReport *report)
     return object;
 }
 
-static void append_verdict(const CuaReport *report, const CuaPage *page)
-{
-    g_string_append(page->out, cua_style_ink(page->style, CUA_INK_BOLD));
-    cua_style_paragraph(page->style, page->out, "", report->verdict);
-    g_string_insert(page->out, (gssize)page->out->len - 1,
-                    cua_style_ink(page->style, CUA_INK_PLAIN));
-}
-
 static void render(const CuaReport *report, const CuaPage *page)
 {
     gboolean has_waits = report->timeline->run.flags & CUA_RUN_WAITS;
     gboolean in_full = report->options.top || !has_waits;
-    append_verdict(report, page);
+    cua_page_verdict(page, report->verdict);
     if (has_waits) {
         CuaPage tree = *page, lesser = *page;
         tree.rows += in_full ? 0 : 2;
@@ -183,12 +175,6 @@ static void render(const CuaReport *report, const CuaPage *page)
         cua_render_caveats(page->out, page->style, report->ranking, page->rows);
     }
     cua_render_notes(page->out, page->style, report->timeline->names);
-    if (report->truncated) {
-        g_string_append_c(page->out, '\n');
-        cua_style_paragraph(page->style, page->out, "",
-                            "The trace is cut off; this report covers it up to its last whole "
-                            "chunk.");
-    }
 }
 
 static guint count_lines(const GString *text)
@@ -220,9 +206,9 @@ static char *summarise(CuaReport *report, guint columns)
 {
     GString *text = g_string_new(NULL);
     if (cua_report_finish(report, FALSE, NULL)) {
-        CuaStyle style = {.columns = columns};
+        CuaStyle style = {.columns = columns, .bounded = TRUE};
         CuaPage page = {text, &style, report->findings, SUMMARY_ROWS};
-        append_verdict(report, &page);
+        cua_page_verdict(&page, report->verdict);
         if (report->timeline->run.flags & CUA_RUN_WAITS)
             cua_page_hotspots(&page);
         cua_render_apis(text, &style, report->ranking, SUMMARY_ROWS);

@@ -76,14 +76,17 @@ static Charge largest_charge(const CuaFindings *findings, guint32 skipped)
     return charge;
 }
 
-static guint64 api_time_ns(const CuaApi *api, CuaCategory category)
+guint64 cua_api_ready_ns(const CuaApi *api)
 {
-    if (family(category) != CUA_CPU)
-        return api->waits[category];
     guint64 waits_ns = 0;
     for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
         waits_ns += family(i) == CUA_CPU ? 0 : api->waits[i];
     return api->total_ns - MIN(api->total_ns, waits_ns);
+}
+
+static guint64 api_time_ns(const CuaApi *api, CuaCategory category)
+{
+    return family(category) == CUA_CPU ? cua_api_ready_ns(api) : api->waits[category];
 }
 
 /* The innermost probed function that holds half of a charge, or else the one with the most. */

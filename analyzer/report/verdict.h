@@ -5,3 +5,6 @@
 
 /* `ranking` may be NULL. A string to g_free(), which is not yet safe for a terminal. */
 char *cua_verdict(const CuaFindings *findings, const CuaRanking *ranking);
+
+/* A function's total less its waits: the time in which it ran, or was ready to. */
+guint64 cua_api_ready_ns(const CuaApi *api);

@@ -22,7 +22,7 @@ typedef struct {
     gboolean on_command;      /* the target is the command, for want of another */
     gboolean sampled;
     gboolean critical; /* on the critical path */
-    gboolean idle;     /* a thread's wait for work, as far as one can tell */
+    gboolean idle;     /* it looks like a wait for work */
     guint64 total_ns;
     guint64 queued_ns; /* the part of a load in which the thread waited for a core */
     guint64 max_ns;
@@ -35,6 +35,11 @@ typedef struct {
     guint64 start_ns;
     guint64 end_ns;
 } CuaHotspot;
+
+static inline gboolean cua_hotspot_is_idle(const CuaHotspot *hotspot)
+{
+    return hotspot->idle && !hotspot->critical;
+}
 
 /* The processes that ran one program and were started from one place. */
 typedef struct {

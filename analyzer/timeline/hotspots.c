@@ -103,7 +103,7 @@ static const char *target_of(const CuaHotspots *hotspots, const CuaWait *wait)
     return wait->category == CUA_SLEEP ? NULL : or_null(wait->target);
 }
 
-/* A thread off the critical path that waits like this has nothing to do. */
+/* Unless the command is waiting for it, a thread that waits like this has nothing to do. */
 static gboolean waits_for_work(const CuaWait *wait, CuaCategory category)
 {
     if (category == CUA_CHILD || category == CUA_SLEEP || category == CUA_PIPE ||
@@ -214,7 +214,7 @@ static void complete(Entry *entry)
     const Key *key = &entry->key;
     hotspot->origin = hotspot->thread->process->origin;
     hotspot->call = hotspot->wait ? hotspot->wait->call : "";
-    hotspot->idle = !hotspot->critical && waits_for_work(hotspot->wait, hotspot->category);
+    hotspot->idle = waits_for_work(hotspot->wait, hotspot->category);
 
     hotspot->target = key->target ? key->target : key->library;
     hotspot->on_command = !hotspot->target;
@@ -234,8 +234,8 @@ static void complete(Entry *entry)
 static int by_weight(const void *a, const void *b)
 {
     const CuaHotspot *first = *(CuaHotspot *const *)a, *second = *(CuaHotspot *const *)b;
-    if (first->idle != second->idle)
-        return first->idle ? 1 : -1;
+    if (cua_hotspot_is_idle(first) != cua_hotspot_is_idle(second))
+        return cua_hotspot_is_idle(first) ? 1 : -1;
     return CUA_COMPARE(second->total_ns, first->total_ns);
 }
 

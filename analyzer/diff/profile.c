@@ -1,0 +1,252 @@
+#include "analyzer/diff/profile.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "analyzer/diff/stable.h"
+#include "analyzer/report/verdict.h"
+#include "analyzer/report/words.h"
+
+enum { SHOWN_ANCESTORS = 3 };
+
+typedef struct {
+    CuaProfile *profile;
+    const CuaFindings *findings;
+    GHashTable *by_key;
+} Builder;
+
+/* Adds `part` to the measure with its kind and `key`. The first part names the measure. */
+static void add(Builder *builder, CuaMeasure part, const char *key)
+{
+    g_autofree char *full_key = g_strdup_printf("%d\n%s", part.kind, key);
+    CuaMeasure *measure = g_hash_table_lookup(builder->by_key, full_key);
+    if (measure) {
+        measure->total_ns += part.total_ns;
+        measure->queued_ns += part.queued_ns;
+        measure->count += part.count;
+        measure->idle &= part.idle;
+        if (part.kind == CUA_MEASURE_HOTSPOT && part.max_ns > measure->total_ns / 2) {
+            measure->name = g_string_chunk_insert(builder->profile->strings, part.name);
+            measure->detail = g_string_chunk_insert(builder->profile->strings, part.detail);
+        }
+        measure->max_ns = MAX(measure->max_ns, part.max_ns);
+        return;
+    }
+    GStringChunk *strings = builder->profile->strings;
+    measure = g_memdup2(&part, sizeof part);
+    measure->key = g_string_chunk_insert(strings, full_key);
+    measure->name = g_string_chunk_insert(strings, part.name);
+    measure->detail = g_string_chunk_insert(strings, part.detail ? part.detail : "");
+    g_hash_table_insert(builder->by_key, (void *)measure->key, measure);
+    g_ptr_array_add(builder->profile->measures, measure);
+}
+
+static void add_totals(Builder *builder)
+{
+    const CuaFindings *findings = builder->findings;
+    const guint64 *ns = findings->breakdown.ns;
+    guint64 queued_ns = 0;
+    for (int i = 0; i < CUA_PHASE_COUNT; i++)
+        queued_ns += findings->queued_ns[i];
+    add(builder,
+        (CuaMeasure){CUA_MEASURE_WALL, .name = "wall time",
+                     .total_ns = findings->to_ns - findings->from_ns, .queued_ns = queued_ns},
+        "");
+    for (int i = 0; i < CUA_PHASE_COUNT; i++)
+        add(builder,
+            (CuaMeasure){CUA_MEASURE_PHASE, .name = cua_phase_name(i),
+                         .total_ns = cua_breakdown_total(&findings->phases[i]),
+                         .queued_ns = findings->queued_ns[i]},
+            cua_phase_name(i));
+
+    guint64 queued_loading_ns = queued_ns - ns[CUA_RUNQUEUE];
+    for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++) {
+        CuaMeasure part = {CUA_MEASURE_CATEGORY, i, .name = cua_category_name(i),
+                           .total_ns = ns[i]};
+        if (i == CUA_LOAD)
+            part.total_ns -= queued_loading_ns;
+        if (i == CUA_RUNQUEUE)
+            part.total_ns += queued_loading_ns;
+        add(builder, part, part.name);
+    }
+    builder->profile->busy_ns =
+        ns[CUA_CPU] + ns[CUA_LOAD] - queued_loading_ns + ns[CUA_CHILD] + ns[CUA_OTHER];
+}
+
+/* The two sides may well be two builds under two names, so a root's name is no part of a key. */
+static char *stable_name(const CuaProcess *process)
+{
+    const char *name = cua_process_program(process)->name;
+    const CuaProcess *root = process->parent;
+    if (!root || (!root->parent && name == cua_process_program(root)->name))
+        return g_strdup("");
+    return cua_stable_text(name);
+}
+
+static void add_hotspots(Builder *builder, const GPtrArray *hotspots)
+{
+    g_autoptr(GString) words = g_string_new(NULL);
+    for (guint i = 0; i < hotspots->len; i++) {
+        const CuaHotspot *hotspot = hotspots->pdata[i];
+        if (hotspot->category == CUA_RUNQUEUE)
+            continue;
+        g_autofree char *program = stable_name(hotspot->thread->process);
+        g_autofree char *target =
+            cua_stable_target(hotspot->category, hotspot->on_command ? "" : hotspot->target);
+        g_autofree char *key = g_strdup_printf("%d\n%s\n%s", hotspot->category, program, target);
+        g_string_truncate(words, 0);
+        cua_words_hotspot(words, builder->findings->timeline, hotspot);
+        add(builder,
+            (CuaMeasure){CUA_MEASURE_HOTSPOT, hotspot->category, hotspot->idle,
+                         .name = hotspot->target, .detail = words->str,
+                         .total_ns = hotspot->total_ns, .queued_ns = hotspot->queued_ns,
+                         .max_ns = hotspot->wait ? hotspot->max_ns : 0, .count = hotspot->count},
+            key);
+    }
+}
+
+static char *describe_ancestors(const CuaProcess *process)
+{
+    GString *text = g_string_new(NULL);
+    for (int i = 0; process->parent && i < SHOWN_ANCESTORS; i++) {
+        process = process->parent;
+        g_string_prepend(text, i ? " > " : "");
+        g_string_prepend(text, cua_process_program(process)->name);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void add_command(Builder *builder, const CuaProcess *process, guint64 parent_place)
+{
+    const CuaFindings *findings = builder->findings;
+    CuaBreakdown own = {0};
+    if (process->threads->len)
+        cua_thread_measure(process->threads->pdata[0], findings->from_ns, findings->to_ns, &own);
+    own.ns[CUA_CHILD] = own.ns[CUA_PIPE] = 0;
+
+    const char *command = cua_process_program(process)->command;
+    g_autofree char *stable = cua_stable_text(process->parent ? command : "");
+    g_autofree char *key = g_strdup_printf("%" G_GINT64_MODIFIER "x\n%s", parent_place, stable);
+    g_autofree char *ancestors = describe_ancestors(process);
+    add(builder,
+        (CuaMeasure){CUA_MEASURE_COMMAND, .name = command, .detail = ancestors,
+                     .total_ns = cua_breakdown_total(&own), .queued_ns = own.ns[CUA_RUNQUEUE],
+                     .count = 1},
+        key);
+}
+
+/* A process's place in the tree is a hash of the programs that its ancestors ran. */
+static void add_commands(Builder *builder)
+{
+    const GPtrArray *processes = builder->findings->processes;
+    g_autofree guint64 *places = g_new0(guint64, builder->findings->timeline->processes->len + 1);
+    for (guint i = 0; i < processes->len; i++) {
+        const CuaProcess *process = processes->pdata[i];
+        guint64 parent_place = process->parent ? places[process->parent->index] : 0;
+        if (process->children->len) {
+            g_autofree char *name = stable_name(process);
+            places[process->index] = XXH3_64bits_withSeed(name, strlen(name), parent_place);
+        }
+        add_command(builder, process, parent_place);
+    }
+}
+
+/* Of the time in which the run's threads were able to run, the share that they had no core. */
+static double queued_share(const CuaFindings *findings)
+{
+    CuaBreakdown sum = {0};
+    for (guint i = 0; i < findings->timeline->threads->len; i++)
+        cua_thread_measure(findings->timeline->threads->pdata[i], findings->from_ns,
+                           findings->to_ns, &sum);
+    guint64 ready_ns = sum.ns[CUA_CPU] + sum.ns[CUA_RUNQUEUE];
+    return ready_ns ? (double)sum.ns[CUA_RUNQUEUE] / (double)ready_ns : 0;
+}
+
+/* Nothing says in which call a thread lost its core, so each function is charged its share. */
+static void add_apis(Builder *builder, const CuaRanking *ranking)
+{
+    double share = ranking->apis->len ? queued_share(builder->findings) : 0;
+    for (guint i = 0; i < ranking->apis->len; i++) {
+        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
+        add(builder,
+            (CuaMeasure){CUA_MEASURE_API, .name = api->name, .detail = api->library,
+                         .total_ns = api->total_ns,
+                         .queued_ns = (guint64)(share * (double)cua_api_ready_ns(api)),
+                         .max_ns = api->max_ns, .count = api->calls},
+            api->symbol);
+    }
+}
+
+CuaProfile *cua_profile_new(const CuaReport *report)
+{
+    const CuaTimeline *timeline = cua_report_timeline(report);
+    const CuaProcess *root = timeline->roots->len ? timeline->roots->pdata[0] : NULL;
+    CuaProfile *profile = g_new(CuaProfile, 1);
+    *profile = (CuaProfile){
+        .measures = g_ptr_array_new_with_free_func(g_free),
+        .flags = timeline->run.flags,
+        .truncated = cua_report_truncated(report),
+        .status = root && root->exit.flags & CUA_EXIT_HAS_STATUS ? (int)root->exit.status : 0,
+        .pid = root ? root->pid : 0,
+        .start_ns = timeline->run.start_ns,
+        .realtime_ns = timeline->run.realtime_ns,
+        .strings = g_string_chunk_new(4096),
+    };
+    g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    Builder builder = {profile, cua_report_findings(report), by_key};
+    add_totals(&builder);
+    if (profile->flags & CUA_RUN_WAITS) {
+        add_hotspots(&builder, builder.findings->hotspots);
+        /* A service has no end that a path could lead to: any thread may hold the answer. */
+        if (profile->flags & CUA_RUN_ATTACHED)
+            add_hotspots(&builder, builder.findings->background);
+        add_commands(&builder);
+    }
+    add_apis(&builder, cua_report_ranking(report));
+    return profile;
+}
+
+CuaProfile *cua_profile_read(const char *path, const CuaReportOptions *options, GError **error)
+{
+    g_autoptr(CuaReport) report = cua_report_read((const char *[]){path, NULL}, options, error);
+    return report ? cua_profile_new(report) : NULL;
+}
+
+void cua_profile_free(CuaProfile *profile)
+{
+    g_ptr_array_unref(profile->measures);
+    g_string_chunk_free(profile->strings);
+    g_free(profile);
+}
+
+GPtrArray *cua_profiles_align(const GPtrArray *profiles)
+{
+    GPtrArray *rows = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < profiles->len; i++) {
+        const GPtrArray *measures = ((const CuaProfile *)profiles->pdata[i])->measures;
+        for (guint j = 0; j < measures->len; j++) {
+            const CuaMeasure *measure = measures->pdata[j];
+            const CuaMeasure **row = g_hash_table_lookup(by_key, measure->key);
+            if (!row) {
+                row = g_new0(const CuaMeasure *, profiles->len);
+                g_hash_table_insert(by_key, (void *)measure->key, (void *)row);
+                g_ptr_array_add(rows, (void *)row);
+            }
+            row[i] = measure;
+        }
+    }
+    return rows;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return CUA_COMPARE(*(const guint64 *)a, *(const guint64 *)b);
+}
+
+guint64 cua_median(guint64 *figures, guint count)
+{
+    qsort(figures, count, sizeof *figures, ascending);
+    guint64 lower = figures[(count - 1) / 2];
+    return lower + (figures[count / 2] - lower) / 2;
+}
