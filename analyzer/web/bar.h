@@ -23,13 +23,24 @@ typedef struct {
     guint32 flags;
 } CuaBar;
 
+/* Most numbers take one byte or two, and no branch predictor can tell which. */
+static inline guint8 *cua_bar_put_number(guint8 *out, guint64 number)
+{
+    if (G_UNLIKELY(number >> 14))
+        return cua_varint_write(out, number);
+    guint more = number >= 0x80;
+    out[0] = (guint8)(number | more << 7);
+    out[1] = (guint8)(number >> 7);
+    return out + 1 + more;
+}
+
 static inline guint8 *cua_bar_put(guint8 *out, const CuaBar *bar, guint64 previous_end_ns)
 {
     guint64 length_ns = bar->end_ns - bar->start_ns;
-    out = cua_varint_write(out, bar->start_ns - previous_end_ns);
-    out = cua_varint_write(out, length_ns);
-    out = cua_varint_write(out, (guint64)bar->label << CUA_BAR_FLAG_BITS | bar->flags);
-    out = cua_varint_write(out, length_ns - bar->busy_ns);
+    out = cua_bar_put_number(out, bar->start_ns - previous_end_ns);
+    out = cua_bar_put_number(out, length_ns);
+    out = cua_bar_put_number(out, (guint64)bar->label << CUA_BAR_FLAG_BITS | bar->flags);
+    out = cua_bar_put_number(out, length_ns - bar->busy_ns);
     return bar->flags & CUA_BAR_FOLDED ? cua_varint_write(out, bar->count) : out;
 }
 

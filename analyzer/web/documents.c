@@ -94,7 +94,7 @@ static json_t *call_density(const CuaScene *scene)
         for (guint depth = 0; depth < lane->calls->len; depth++)
             cua_track_visit(lane->calls->pdata[depth], &density.lens, count_calls, &density);
     json_t *bins = json_array();
-    for (guint i = 0; scene->calls && i < DENSITY_BINS; i++)
+    for (guint i = 0; cua_report_ranking(scene->report)->calls && i < DENSITY_BINS; i++)
         json_array_append_new(bins, number(density.calls[i]));
     return bins;
 }

@@ -3,14 +3,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analyzer/calls/replay.h"
+#include "analyzer/calls/replay_loop.h"
+#include "analyzer/web/relay.h"
 #include "format/tee.h"
 #include "format/trace.h"
 
+/* It runs beside the report, so of the scene it may touch only the lanes. */
 typedef struct {
+    CuaSink sink;
     CuaScene *scene;
-    guint32 thread; /* whose lane is at hand: calls come in long runs of one thread */
-    CuaLane *lane;
+    CuaReplay *replay;
+    guint64 origin_ns;
+    GPtrArray *tracks; /* of the thread whose steps are being taken */
+    guint64 calls_too_deep;
 } Indexer;
 
 static void free_lane(void *data)
@@ -37,30 +42,60 @@ static CuaLane *ensure_lane(CuaScene *scene, guint32 thread)
     return lane;
 }
 
-static void index_call(void *data, const CuaCall *call)
+G_ALWAYS_INLINE static inline void index_call(void *data, const CuaCall *call)
 {
     Indexer *indexer = data;
-    CuaScene *scene = indexer->scene;
-    if (call->depth >= CUA_SCENE_MAX_DEPTH) {
-        scene->calls_too_deep++;
-        return;
+    GPtrArray *tracks = indexer->tracks;
+    if (G_UNLIKELY(call->depth >= tracks->len)) {
+        if (call->depth >= CUA_SCENE_MAX_DEPTH) {
+            indexer->calls_too_deep++;
+            return;
+        }
+        while (tracks->len <= call->depth)
+            g_ptr_array_add(tracks, cua_track_new());
     }
-    if (call->thread != indexer->thread) {
-        indexer->thread = call->thread;
-        indexer->lane = ensure_lane(scene, call->thread);
-    }
-    GPtrArray *tracks = indexer->lane->calls;
-    while (tracks->len <= call->depth)
-        g_ptr_array_add(tracks, cua_track_new());
-
-    CuaBar bar = {.start_ns = cua_scene_time(scene, call->start_ns),
-                  .end_ns = cua_scene_time(scene, call->end_ns),
+    CuaBar bar = {.start_ns = call->start_ns - indexer->origin_ns,
+                  .end_ns = call->end_ns - indexer->origin_ns,
+                  .busy_ns = MIN(call->duration_ns, call->end_ns - call->start_ns),
                   .count = 1,
                   .label = cua_label_of_site(call->site),
                   .flags = call->flags & CUA_CALL_UNFINISHED ? CUA_BAR_UNFINISHED : 0};
-    bar.busy_ns = MIN(call->duration_ns, bar.end_ns - bar.start_ns);
     cua_track_add(tracks->pdata[call->depth], &bar);
-    scene->calls++;
+}
+
+static void index_event(CuaSink *sink, const CuaEvent *event)
+{
+    Indexer *indexer = (Indexer *)sink;
+    CuaSink *replay = cua_replay_sink(indexer->replay);
+    const CuaCalls *calls = &event->calls;
+    if (event->kind == CUA_EVENT_RUN)
+        indexer->origin_ns = event->run.start_ns;
+    if (event->kind != CUA_EVENT_CALLS) {
+        replay->put(replay, event);
+    } else if (cua_replay_select(indexer->replay, calls->thread)) {
+        indexer->tracks = ensure_lane(indexer->scene, calls->thread)->calls;
+        cua_replay_run(indexer->replay, calls->steps, calls->steps + calls->count, FALSE,
+                       index_call);
+    }
+}
+
+static gboolean read_and_index(CuaScene *scene, const char *const *paths, GError **error)
+{
+    Indexer indexer = {.sink.put = index_event, .scene = scene};
+    g_autoptr(CuaReplay) replay =
+        cua_replay_new(&(CuaReplayHandlers){.closed = index_call}, &indexer, NULL);
+    indexer.replay = replay;
+    CuaRelay *relay = cua_relay_new(&indexer.sink);
+    CuaTee tee;
+    cua_tee_init(&tee);
+    cua_tee_add(&tee, cua_relay_sink(relay));
+    cua_tee_add(&tee, cua_report_sink(scene->report));
+    CuaTraceInfo info = {0};
+    gboolean is_read = cua_trace_read(paths, &tee.sink, &info, error);
+    cua_relay_finish(relay);
+    scene->truncated = info.truncated;
+    scene->calls_too_deep = indexer.calls_too_deep;
+    return is_read && cua_report_finish(scene->report, info.truncated, error);
 }
 
 static void index_path(CuaScene *scene)
@@ -111,20 +146,9 @@ CuaScene *cua_scene_read(const char *const *paths, GError **error)
     scene->labels = cua_labels_new(scene->timeline);
     scene->files = g_array_new(FALSE, FALSE, sizeof(int));
     hold_files(scene, paths);
-
-    Indexer indexer = {.scene = scene};
-    g_autoptr(CuaReplay) replay =
-        cua_replay_new(&(CuaReplayHandlers){.closed = index_call}, &indexer, NULL);
-    CuaTee tee;
-    cua_tee_init(&tee);
-    cua_tee_add(&tee, cua_report_sink(scene->report));
-    cua_tee_add(&tee, cua_replay_sink(replay));
-    CuaTraceInfo info = {0};
-    if (!cua_trace_read(paths, &tee.sink, &info, error) ||
-        !cua_report_finish(scene->report, info.truncated, error))
+    if (!read_and_index(scene, paths, error))
         return NULL;
 
-    scene->truncated = info.truncated;
     scene->wall_ns = cua_scene_time(scene, scene->timeline->end.end_ns);
     index_path(scene);
     g_hash_table_foreach(scene->lanes, seal_lane, NULL);

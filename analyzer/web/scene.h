@@ -24,7 +24,6 @@ typedef struct {
     gboolean truncated;
     guint64 wall_ns;
     GHashTable *lanes; /* CuaLane, by thread id */
-    guint64 calls;
     guint64 calls_too_deep;
     CuaLabels *labels;
     GArray *files; /* int: the traces, held open */

@@ -54,7 +54,7 @@ static inline void summary_add(Summary *sum, const Summary *part)
     sum->bar.busy_ns += part->bar.busy_ns;
     sum->bar.count += part->bar.count;
     sum->bar.flags = CUA_BAR_FOLDED;
-    if (part->longest_ns > sum->longest_ns) {
+    if (part->longest_ns >= sum->longest_ns) {
         sum->longest_ns = part->longest_ns;
         sum->bar.label = part->bar.label;
     }
@@ -72,15 +72,21 @@ void cua_track_add(CuaTrack *track, const CuaBar *bar)
         track->capacity_bytes = MAX(2 * track->capacity_bytes, FIRST_CAPACITY_BYTES);
         track->bytes = g_realloc(track->bytes, track->capacity_bytes);
     }
-    Summary *leaf = &track->open.summary;
     /* A leaf's first bar counts from its own start, so that each leaf can be read alone. */
-    guint64 previous_end_ns = leaf->bar.count ? leaf->bar.end_ns : bar->start_ns;
-    guint8 *end = cua_bar_put(track->bytes + track->size_bytes, bar, previous_end_ns);
+    Summary *leaf = &track->open.summary;
+    if (!leaf->bar.count)
+        leaf->bar.start_ns = leaf->bar.end_ns = bar->start_ns;
+    guint8 *end = cua_bar_put(track->bytes + track->size_bytes, bar, leaf->bar.end_ns);
     track->size_bytes = end - track->bytes;
 
-    Summary part = summary_of(bar);
-    summary_add(leaf, &part);
-    if (leaf->bar.count == LEAF_BARS)
+    /* summary_add() without its branches, which the lengths of calls make unpredictable. */
+    leaf->bar.end_ns = bar->end_ns;
+    leaf->bar.busy_ns += bar->busy_ns;
+    leaf->bar.flags = leaf->bar.count ? CUA_BAR_FOLDED : bar->flags;
+    guint32 is_longest = -(guint32)(bar->busy_ns >= leaf->longest_ns);
+    leaf->bar.label ^= (leaf->bar.label ^ bar->label) & is_longest;
+    leaf->longest_ns = MAX(leaf->longest_ns, bar->busy_ns);
+    if (++leaf->bar.count == LEAF_BARS)
         close_leaf(track);
 }
 

@@ -91,7 +91,7 @@ static void step(guint32 thread, guint32 site, guint64 ns)
 static void tell_of_client(guint64 looked_up_ns)
 {
     enum { CLIENT = 3, WORKER = 4, FETCH = 1, PARSE = 2, TICK = 3, ODD = 4 };
-    begin_process(CLIENT, 1, 400 * MS, WORDS("client", "--page", HOSTILE), "job.sh:8");
+    begin_process(CLIENT, 1, 400 * MS, WORDS("client", HOSTILE), "job.sh:8");
     CUA_PUT(sink, THREAD_START, thread_start, WORKER, CLIENT, 104, START + 410 * MS);
     define_function(FETCH, "fetch");
     define_function(PARSE, "parse");

@@ -38,8 +38,8 @@ async function start() {
     document.body.classList.remove("starting");
 
     const timeline = new Timeline(source, runs, store);
-    followTheme(timeline);
     new Tree(timeline);
+    followTheme(timeline);
     new Gestures(timeline);
     new Panels(timeline, new Search(timeline, run), run, summaries[runs.length - 1]);
     timeline.start();

@@ -27,6 +27,7 @@ export class Painter {
         this.to = 1;
         this.pixelsPerNs = 1;
         this.font = "";
+        this.surface = "";
         this.fontPx = 0;
         this.colour = "";
         this.columnWidth = 1;
@@ -61,6 +62,7 @@ export class Painter {
             this.leaders = new Uint32Array(this.columnCount);
         }
         this.font = palette.font;
+        this.surface = palette.surface;
         this.fontPx = 0;
         this.colour = "";
         this.context.textBaseline = "middle";
@@ -253,6 +255,7 @@ export class Painter {
         }
         for (const { label, x, end } of captions) {
             const { paint, text } = lookOf(label);
+            if (end - x > 8 * this.unit) this.fill(this.surface, end - 1, y, 1, height);
             this.text(text, paint.ink, x, y, end - x, height);
         }
     }

@@ -150,9 +150,9 @@ export class Scenery {
         this.matches = query ? matcher(query) : undefined;
         const labels = run.tile?.labels ?? {};
         this.spanLook = cached((id) => {
-            const { category = "", call, target, library, thread = 0 } = labels[id];
+            const { category = "", call, target, library, thread = 0, peer = 0 } = labels[id];
             const owner = run.threads.get(thread)?.process.name;
-            const words = [owner, category, target ?? library ?? call];
+            const words = [owner, category, target ?? library ?? run.processes.get(peer)?.name ?? call];
             const paint = palette.categories[run.document.categories.indexOf(category)];
             return { paint, text: words.filter(Boolean).join(" · ") };
         });

@@ -1,7 +1,7 @@
 // The timeline: one canvas with the ruler and the critical path on top, and the rows below them.
 //
-// A change of view redraws at once from the tile at hand, and again when the right one has come.
-// Until then the timeline is marked aria-busy.
+// A change of view is drawn when its tile has come, and until then the timeline is aria-busy. Only
+// if that takes noticeably long is the old tile drawn, stretched, in the meantime.
 /** @import {Row} from "cua/rows.js" */
 /** @import {Run, Thread} from "cua/run.js" */
 /** @import {Item} from "cua/scenery.js" */
@@ -20,6 +20,7 @@ const RULER_HEIGHT = 26;
 const PATH_HEIGHT = 24;
 /** How wide a folded bar is, and how near the pointer must come to a bar. */
 const STEP_PX = 2;
+const PATIENCE_MS = 30;
 
 /** Sends "style" when the palette or size changes, "layout" for the rows, and "pick" for `picked`. */
 export class Timeline extends EventTarget {
@@ -50,13 +51,14 @@ export class Timeline extends EventTarget {
         this.held = new Map();
         this.loading = false;
         this.frame = 0;
+        this.patience = 0;
         /** @type {(() => void)[]} */
         this.waiting = [];
     }
 
     start() {
-        this.store.watch(["hidden"], () => this.restyle());
         this.store.watch(["toggled"], () => this.arrange());
+        this.store.watch(["hidden"], () => this.restyle());
         this.store.watch(["view", "query", "scroll"], () => this.refresh());
         this.store.watch(["selection"], () => this.redraw());
         new ResizeObserver(() => this.restyle()).observe(this.canvas);
@@ -65,7 +67,7 @@ export class Timeline extends EventTarget {
     restyle() {
         const { scale } = this.palette;
         this.palette = new Palette(this.runs[0].document.categories, this.store.state.hidden);
-        if (this.palette.scale !== scale) this.arrange();
+        if (this.palette.scale !== scale || !this.layout.rows.length) this.arrange();
         this.dispatchEvent(new Event("style"));
         this.refresh();
     }
@@ -219,14 +221,17 @@ export class Timeline extends EventTarget {
 
     refresh() {
         this.element.ariaBusy = "true";
-        this.redraw();
-        if (this.loading || !this.layout.rows.length) return;
+        if (!this.runs.some((run) => this.need(run))) return this.redraw();
+        this.patience ||= setTimeout(() => this.redraw(), PATIENCE_MS);
+        if (this.loading) return;
         this.load()
             .catch(complain)
             .finally(() => (this.loading = false));
     }
 
     redraw() {
+        clearTimeout(this.patience);
+        this.patience = 0;
         this.frame ||= requestAnimationFrame(() => {
             this.frame = 0;
             this.draw();
