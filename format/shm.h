@@ -32,7 +32,9 @@
 #define CUA_ROLE_LOADER 3   /* the dynamic loader has changed its list */
 #define CUA_ROLE_RESOLVER 4 /* an IFUNC is being resolved */
 
+/* Now and then a guest makes a burst of calls of an empty function, to show what a probe costs. */
 #define CUA_CALIBRATION_PROBE 0
+#define CUA_CALIBRATION_CALLS 48
 
 /* For each image: pairs of a probe and a return address, and how many of them can be timed. */
 #define CUA_MAX_SITES (1 << 19)
@@ -91,7 +93,6 @@ typedef enum {
     CUA_ORDER_MAP,  /* map `b` bytes of code at exactly `a` */
     CUA_ORDER_UNMAP,
     CUA_ORDER_CALL,      /* call the function at `a` */
-    CUA_ORDER_CALIBRATE, /* make `a` calls of an empty function through CUA_CALIBRATION_PROBE */
 } CuaOrder;
 
 /* The guest fills this in and counts up `asked`; the tracer overwrites it and sets `answered`. */

@@ -6,7 +6,6 @@
 
 #include "preload/image.h"
 #include "preload/machine.h"
-#include "preload/stub.h"
 
 /* Returns false if the tracer has gone. */
 static bool exchange(CuaExchange *box, uint64_t verb, uint64_t a, uint64_t b)
@@ -39,10 +38,6 @@ static uint64_t obey(CuaOrder order, uint64_t a, uint64_t b)
         return (uint64_t)CUA_SYSCALL(SYS_munmap, a, b);
     case CUA_ORDER_CALL:
         return ((uint64_t(*)(void))a)();
-    case CUA_ORDER_CALIBRATE:
-        while (a--)
-            cua_probed_nothing();
-        return 0;
     default:
         return 0;
     }

@@ -7,6 +7,28 @@
 #include "preload/image.h"
 #include "preload/ring.h"
 #include "preload/sites.h"
+#include "preload/thread.h"
+
+enum {
+    /* The cost of a probe changes with the clock rate and with the load on the core's twin, so a
+     * busy thread measures it anew after this many bytes of slots. That adds a thousandth. */
+    CALIBRATION_PERIOD_BYTES = 1536 << 10,
+    SLOTS_PER_CALL_WITH_DETAILS = 12,
+};
+
+__attribute__((noinline)) void cua_probe_calibrate(void)
+{
+    cua_ring_reserve(CUA_CALIBRATION_CALLS * SLOTS_PER_CALL_WITH_DETAILS);
+    cua_thread.leased_bytes = 0;
+    for (int i = 0; i < CUA_CALIBRATION_CALLS; i++)
+        cua_probed_nothing();
+}
+
+static void calibrate_if_due(void)
+{
+    if (cua_thread.leased_bytes >= CALIBRATION_PERIOD_BYTES)
+        cua_probe_calibrate();
+}
 
 static void announce(CuaGuestSite *site, uint32_t epoch)
 {
@@ -70,6 +92,7 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
         return 0;
     }
 
+    calibrate_if_due();
     uint32_t epoch = __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE);
     if (__atomic_load_n(&site->announced_epoch, __ATOMIC_ACQUIRE) != epoch)
         announce(site, epoch);
@@ -83,7 +106,9 @@ void cua_probe_returned(uintptr_t *stack, uint64_t result)
 {
     if (!cua_guest.flags)
         return;
+    uint64_t since_ticks = cua_ticks();
+    calibrate_if_due();
     CuaPart detail = {&result, sizeof result};
-    cua_ring_record(cua_slot_meta(CUA_SLOT_RETURN, 0, (uintptr_t)stack), cua_ticks(),
+    cua_ring_record(cua_slot_meta(CUA_SLOT_RETURN, 0, (uintptr_t)stack), since_ticks,
                     CUA_MESSAGE_RESULT, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
 }

@@ -111,6 +111,7 @@ static void grant_lease(uint64_t head, uint32_t bytes)
         for (uint32_t at = 0; at < bytes; at += 4096)
             (void)*((volatile char *)cua_guest.shm + (uint32_t)head + at);
     cua_thread.limit = head + bytes;
+    cua_thread.leased_bytes += bytes;
 }
 
 /* One step towards `size` free bytes at the head. One slot always stays free, for a wrap. */
@@ -149,6 +150,12 @@ static bool begin(Attempt *attempt, uint32_t slots)
             make_room(ring, head, size);
     }
     return false;
+}
+
+void cua_ring_reserve(uint32_t slots)
+{
+    Attempt attempt;
+    begin(&attempt, slots);
 }
 
 void cua_ring_record(uint64_t meta, uint64_t since_ticks, uint32_t detail_kind,

@@ -14,6 +14,9 @@ static inline uint64_t cua_slot_meta(uint32_t kind, uint32_t site, uintptr_t sta
            (uint64_t)stack << CUA_SLOT_STACK_SHIFT;
 }
 
+/* Waits until this many slots can be written without waiting. */
+void cua_ring_reserve(uint32_t slots);
+
 /* Appends a slot with the time. With `detail`, a message of one piece goes directly before it. The
  * time since `since_ticks`, if long, is recorded as a stall. Lets the stub write by itself from
  * then on, if it can. */

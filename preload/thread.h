@@ -9,6 +9,7 @@ typedef struct {
     uint32_t epoch; /* the image's, while the stub may write by itself */
     uint32_t image; /* the one that `ring` was claimed in */
     uint32_t ticket;
+    uint32_t leased_bytes; /* since the thread last calibrated */
     uint64_t limit_ticks; /* when `limit` was last moved */
 } CuaThreadState;
 

@@ -1,25 +1,13 @@
-/* The cost of a jump probe, from calls of an empty function in the program itself. */
+/* The cost of a jump probe, from bursts of calls of an empty function in the program itself. */
 #include "tracer/collector/private.h"
 
-void cua_calibration_begin(CuaCalibration *calibration, CuaFeed *feed)
-{
-    *calibration = (CuaCalibration){.feed = feed,
-                                    .inside_ticks = g_array_new(FALSE, FALSE, sizeof(guint64)),
-                                    .total_ticks = g_array_new(FALSE, FALSE, sizeof(guint64))};
-}
+#include <stdlib.h>
+#include <string.h>
 
-void cua_calibration_note(CuaCalibration *calibration, guint32 slot_kind, guint64 ticks)
-{
-    guint64 since_entry = ticks - calibration->entered_ticks;
-    if (calibration->entered_ticks)
-        g_array_append_val(slot_kind == CUA_SLOT_RETURN ? calibration->inside_ticks
-                                                        : calibration->total_ticks,
-                           since_entry);
-    if (slot_kind == CUA_SLOT_ENTER)
-        calibration->entered_ticks = ticks;
-}
+/* A burst's first calls run on cold caches. */
+enum { WARM_UP_CALLS = 8 };
 
-static int by_size(gconstpointer a, gconstpointer b)
+static int by_size(const void *a, const void *b)
 {
     guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
     return (left > right) - (left < right);
@@ -27,23 +15,63 @@ static int by_size(gconstpointer a, gconstpointer b)
 
 /* A mean, since some counters move in steps as large as the cost itself; without the outliers,
  * which are page faults and interrupts. */
-static guint64 typical_ps(GArray *ticks, const CuaClock *clock)
+static guint64 typical_ps(guint64 *ns, gsize count)
 {
-    if (!ticks->len)
-        return 0;
-    g_array_sort(ticks, by_size);
-    guint64 most = 2 * g_array_index(ticks, guint64, ticks->len / 2) + 1, sum = 0, count = 0;
-    for (; count < ticks->len && g_array_index(ticks, guint64, count) <= most; count++)
-        sum += g_array_index(ticks, guint64, count);
-    return count ? cua_clock_span_ns(clock, sum * 1000 / count) : 0;
+    qsort(ns, count, sizeof *ns, by_size);
+    guint64 sum = ns[0], taken = 1;
+    for (; taken < count && ns[taken] <= 2 * ns[count / 2] + 10; taken++)
+        sum += ns[taken];
+    return sum * 1000 / taken;
 }
 
-void cua_calibration_end(CuaCalibration *calibration, CuaSession *session)
+/* Disturbances only ever add, and the program's own work hides a little of each probe. */
+static guint64 low_middle(const guint64 recent[CUA_RECENT_BURSTS], gsize count)
 {
-    guint64 total_ps = typical_ps(calibration->total_ticks, &session->clock);
-    guint64 inside_ps = typical_ps(calibration->inside_ticks, &session->clock);
-    CUA_PUT(session->sink, COST, cost, CUA_PROBE_JUMP, MIN(inside_ps, total_ps), total_ps);
-    g_array_unref(calibration->inside_ticks);
-    g_array_unref(calibration->total_ticks);
-    *calibration = (CuaCalibration){.done = TRUE};
+    guint64 sorted[CUA_RECENT_BURSTS];
+    memcpy(sorted, recent, sizeof sorted);
+    qsort(sorted, count, sizeof *sorted, by_size);
+    return sorted[count / 4];
+}
+
+static void finish(CuaCollector *collector, CuaBurst *burst)
+{
+    enum { COUNT = CUA_CALIBRATION_CALLS - WARM_UP_CALLS };
+    guint64 periods_ns[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        periods_ns[i] =
+            burst->entered_ns[WARM_UP_CALLS + i] - burst->entered_ns[WARM_UP_CALLS + i - 1];
+    CuaCalibration *calibration = &collector->calibration;
+    guint place = calibration->bursts++ % CUA_RECENT_BURSTS;
+    calibration->total_ps[place] = typical_ps(periods_ns, COUNT);
+    calibration->inside_ps[place] = typical_ps(burst->inside_ns + WARM_UP_CALLS, COUNT);
+
+    gsize count = MIN(calibration->bursts, (guint)CUA_RECENT_BURSTS);
+    guint64 total_ps = low_middle(calibration->total_ps, count);
+    guint64 inside_ps = low_middle(calibration->inside_ps, count);
+    cua_tasks_flush(collector->session->tasks);
+    CUA_PUT(collector->session->sink, COST, cost, CUA_PROBE_JUMP, MIN(inside_ps, total_ps), total_ps);
+}
+
+void cua_burst_entered(CuaFeed *feed, guint64 stack, guint64 time_ns)
+{
+    if (!feed->burst)
+        feed->burst = g_new0(CuaBurst, 1);
+    CuaBurst *burst = feed->burst;
+    burst->stack = stack;
+    burst->entered_ns[burst->count] =
+        burst->count ? MAX(time_ns, burst->entered_ns[burst->count - 1]) : time_ns;
+}
+
+gboolean cua_burst_returned(CuaFeed *feed, guint64 stack, guint64 time_ns)
+{
+    CuaBurst *burst = feed->burst;
+    if (!burst || burst->stack != stack)
+        return FALSE;
+    burst->stack = 0;
+    burst->inside_ns[burst->count] = time_ns - MIN(time_ns, burst->entered_ns[burst->count]);
+    if (++burst->count == CUA_CALIBRATION_CALLS) {
+        burst->count = 0;
+        finish(feed->collector, burst);
+    }
+    return TRUE;
 }

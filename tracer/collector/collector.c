@@ -205,6 +205,7 @@ static void recycle(CuaFeed *feed)
     cua_feed_leave_image(feed);
     g_queue_unlink(&collector->live, &feed->link);
     g_array_set_size(feed->partials, 0);
+    g_clear_pointer(&feed->burst, g_free);
     feed->thread = NULL;
     feed->image = NULL;
     feed->answered = 0;

@@ -68,6 +68,8 @@ static gboolean drain_siblings(CuaFeed *feed, guint64 until_ns)
 
 static void take_return(CuaFeed *feed, guint64 stack, guint64 ns, const guint64 *result)
 {
+    if (cua_burst_returned(feed, stack, ns))
+        return;
     const CuaOpenCall *call = cua_calls_open_at(feed->thread, stack);
     if (!call || ns - call->start_ns > patience_ns(feed->image))
         drain_siblings(feed, ns);
@@ -142,6 +144,8 @@ static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
         cua_calls_mark(feed->thread, ns);
     else if (index >= entries->len || !g_array_index(entries, CuaSiteEntry, index).known)
         return UNKNOWN_SITE;
+    else if (!g_array_index(entries, CuaSiteEntry, index).probe)
+        cua_burst_entered(feed, stack, ns);
     else if (kind == CUA_SLOT_TAIL)
         cua_calls_enter(feed->thread, tail_site(feed, index, stack), stack, TRUE, ns, details);
     else if (kind == CUA_SLOT_ENTER)
@@ -150,8 +154,6 @@ static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
     else
         cua_calls_count(feed->thread, g_array_index(feed->image->sites, guint32, index), ns,
                         details);
-    if (collector->calibration.feed == feed)
-        cua_calibration_note(&collector->calibration, kind, slot.value);
     feed->has_details = FALSE;
     return TAKEN;
 }
@@ -255,8 +257,7 @@ static Outcome run(CuaFeed *feed, guint64 until_ns)
     while (feed->tail != head && outcome == TAKEN) {
         const CuaSlot *slots = slot_at(feed, feed->tail);
         gsize count = slots_ahead(feed, head), taken = 0;
-        if (!feed->has_details && kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL &&
-            feed->collector->calibration.feed != feed)
+        if (!feed->has_details && kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL)
             taken = take_calls(feed, slots, count, MIN(bounds.latest_ns, until_ns));
         feed->tail += taken * CUA_SLOT_SIZE;
         if (!taken)

@@ -30,6 +30,22 @@ typedef struct {
     GByteArray *bytes;
 } CuaPartial;
 
+/* The burst of calls of an empty function that a thread is making; see format/shm.h. */
+typedef struct {
+    guint64 entered_ns[CUA_CALIBRATION_CALLS];
+    guint64 inside_ns[CUA_CALIBRATION_CALLS];
+    guint count;
+    guint64 stack; /* of the call that is open, or 0 */
+} CuaBurst;
+
+enum { CUA_RECENT_BURSTS = 7 };
+
+typedef struct {
+    guint64 inside_ps[CUA_RECENT_BURSTS];
+    guint64 total_ps[CUA_RECENT_BURSTS];
+    guint bursts;
+} CuaCalibration;
+
 struct CuaFeed {
     CuaCollector *collector;
     CuaRing *ring;
@@ -46,17 +62,8 @@ struct CuaFeed {
     GArray *partials; /* CuaPartial; a signal handler's message lies above the one it interrupted */
     guint64 details[CUA_ARGUMENT_COUNT];
     gboolean has_details;
+    CuaBurst *burst; /* NULL until its first */
 };
-
-/* The calls of an empty function that the first guest makes, by which we learn what a probe costs.
- */
-typedef struct {
-    CuaFeed *feed;
-    GArray *inside_ticks;
-    GArray *total_ticks;
-    guint64 entered_ticks;
-    gboolean done;
-} CuaCalibration;
 
 enum { CUA_LAYOUT_COUNT = 512 };
 
@@ -105,9 +112,9 @@ void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size
 CuaProcess *cua_feed_process_of(CuaFeed *feed, pid_t pid, guint64 time_ns);
 
 /* calibration.c */
-void cua_calibration_begin(CuaCalibration *calibration, CuaFeed *feed);
-void cua_calibration_note(CuaCalibration *calibration, guint32 slot_kind, guint64 ticks);
-void cua_calibration_end(CuaCalibration *calibration, CuaSession *session);
+void cua_burst_entered(CuaFeed *feed, guint64 stack, guint64 time_ns);
+/* Returns whether the return is that of a burst's call. */
+gboolean cua_burst_returned(CuaFeed *feed, guint64 stack, guint64 time_ns);
 
 /* greet.c. Our number for a process that a guest knows as `own_pid`; `parent` may be NULL. */
 pid_t cua_collector_find_pid(CuaCollector *collector, const CuaProcess *parent, pid_t own_pid);

@@ -6,7 +6,6 @@
 #include "tracer/ptrace/ptracer.h"
 
 enum {
-    CALIBRATION_CALLS = 600,
     /* An order takes microseconds. A guest that is stopped in the midst of one must not hold up
      * all others for ever. */
     ORDER_PATIENCE_NS = 2000000000,
@@ -90,16 +89,6 @@ static gboolean hold(CuaDriver *driver)
                                                  request->feed->thread->process, NULL);
 }
 
-static void calibrate(Request *request)
-{
-    CuaCollector *collector = request->feed->collector;
-    cua_calibration_begin(&collector->calibration, request->feed);
-    order(&request->driver, CUA_ORDER_CALIBRATE, CALIBRATION_CALLS, 0);
-    if (is_there(request))
-        cua_feed_drain(request->feed);
-    cua_calibration_end(&collector->calibration, collector->session);
-}
-
 static guint32 keep_layout(CuaCollector *collector, const CuaSpace *space)
 {
     guint32 id = ++collector->last_layout, place = id % CUA_LAYOUT_COUNT;
@@ -123,8 +112,6 @@ static void change_space(Request *request, const CuaExchange *ask)
     cua_collector_accept(collector, feed->image);
     for (guint i = 0; i < feed->image->feeds->len; i++)
         cua_feed_drain(feed->image->feeds->pdata[i]);
-    if (!collector->calibration.done)
-        calibrate(request);
 
     gboolean any_gone = FALSE;
     const CuaProbe *resolver =
