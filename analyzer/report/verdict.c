@@ -147,6 +147,15 @@ static void append_charge(GString *out, const CuaFindings *findings, const CuaRa
     g_string_append_c(out, '.');
 }
 
+/* A wait that goes on well after `time_ns`, as an idle helper's does, is no sign of life. */
+static guint64 last_sign_ns(const CuaThread *thread, guint64 time_ns)
+{
+    guint index = cua_thread_find_span(thread, time_ns);
+    const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
+    gboolean goes_on = wait && cua_wait_end_ns(wait) > time_ns + 20 * CUA_MS;
+    return goes_on ? MIN(wait->start_ns, time_ns) : time_ns;
+}
+
 /* Of the other threads of a process, the one that did the most during a wait. Work counts for more
  * than sleep, which is also what timer threads do. */
 static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *busiest)
@@ -157,7 +166,7 @@ static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *bu
     for (guint i = 0; i < threads->len; i++) {
         CuaBreakdown sum = {0};
         if (threads->pdata[i] != wait->thread)
-            cua_thread_measure(threads->pdata[i], wait->start_ns, wait->end_ns, &sum);
+            cua_thread_measure(threads->pdata[i], wait->start_ns, last_sign_ns(threads->pdata[i], wait->end_ns), &sum);
         sum.ns[CUA_CPU] += sum.ns[CUA_RUNQUEUE];
         sum.ns[CUA_LOCK] = sum.ns[CUA_OTHER] = sum.ns[CUA_RUNQUEUE] = 0;
         guint64 weight_ns = cua_breakdown_total(&sum) - sum.ns[CUA_SLEEP] / 2;

@@ -70,7 +70,7 @@ static void append_waits(GString *out, const CuaHotspot *hotspot)
     else if (*hotspot->call)
         g_string_append(out, hotspot->call);
     else
-        g_string_append_printf(out, "short %ss", noun);
+        g_string_append_printf(out, hotspot->wait ? "a %s" : "short %ss", noun);
     if (has_target)
         g_string_append_printf(out, " %s %s", hotspot->category == CUA_CHILD ? "for" : "on",
                                hotspot->target);

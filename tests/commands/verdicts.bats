@@ -1,0 +1,112 @@
+#!/usr/bin/env bats
+# The verdict on real programs in several languages. Each spends 600 ms in one known way.
+
+load common
+
+SLOW=$WORKLOADS/verdicts
+WAITS=sleep,file,pipe,socket,dns,lock,child,terminal,other
+
+setup_file() {
+    /usr/bin/python3 "$SLOW/server.py" >"$BATS_FILE_TMPDIR/port" 3>&- &
+    echo $! >"$BATS_FILE_TMPDIR/server"
+    wait_until test -s "$BATS_FILE_TMPDIR/port"
+}
+
+teardown_file() {
+    kill "$(cat "$BATS_FILE_TMPDIR/server")"
+}
+
+setup() {
+    common_setup
+    PORT=$(cat "$BATS_FILE_TMPDIR/port")
+}
+
+need() {
+    command -v "$1" >/dev/null || skip "$1 is not installed"
+}
+
+# judge WAY CATEGORY TEXT: runs "${program[@]}" WAY. On a busy machine a runtime's start can take
+# longer than the 600 ms, so a verdict on a wait is taken among the waits alone.
+judge() {
+    cua run -q -- "${program[@]}" "$1" "$PORT" >/dev/null
+    local only=$WAITS sum=".breakdown.$2"
+    if [ "$2" = cpu ]; then
+        only=cpu,runqueue,$WAITS sum=".breakdown.cpu + .breakdown.runqueue"
+    fi
+    cua report --json --only "$only" >report.json
+    echo "$1: $(jq -c '.verdict, .breakdown' report.json)"
+    jq -e "$sum > 450e6 and (.breakdown | add) == .wall_ns" report.json
+    jq -e --arg text "$3" '.verdict | split(". ")[0] | test($text)' report.json
+}
+
+judge_common_ways() {
+    judge sleep sleep 'went to sleeping'
+    judge cpu cpu 'went to running on the CPU'
+    judge worker cpu 'went to running on the CPU'
+    judge socket socket "socket.*127.0.0.1:$PORT"
+    judge child sleep 'sleeping.*"sleep 0.6"'
+}
+
+judge_shell() {
+    program=("$1" "$SLOW/slow.sh")
+    judge sleep sleep '3 runs of "sleep 0.2", .*started from slow.sh:4'
+    judge child sleep '"sleep 0.6", .*started from slow.sh:5'
+    judge pipeline sleep '"sleep 0.6"'
+    judge background sleep '"sleep 0.6"'
+}
+
+@test "Python" {
+    program=(/usr/bin/python3 "$SLOW/slow.py")
+    judge_common_ways
+    judge async socket "127.0.0.1:$PORT"
+    judge pool socket "127.0.0.1:$PORT"
+    judge lock lock 'lock.*data.lock'
+    judge polled sleep '"sleep 0.6"'
+}
+
+@test "Node" {
+    need node
+    program=(node "$SLOW/slow.js")
+    judge_common_ways
+    judge polled sleep '"sleep 0.6"'
+}
+
+@test "Java" {
+    need javac
+    javac -d . "$SLOW/Slow.java"
+    program=(java -cp . Slow)
+    judge_common_ways
+    judge pool socket "127.0.0.1:$PORT"
+}
+
+@test "Go" {
+    need go
+    CGO_ENABLED=0 go build -o slow "$SLOW/slow.go"
+    program=(./slow)
+    judge_common_ways
+    judge pool socket "127.0.0.1:$PORT"
+}
+
+@test "Rust" {
+    need rustc
+    rustc -g -O -o slow "$SLOW/slow.rs"
+    program=(./slow)
+    judge_common_ways
+    judge pool socket "127.0.0.1:$PORT"
+    judge lock lock 'went to waiting for a lock'
+}
+
+@test "bash" {
+    judge_shell bash
+}
+
+@test "dash" {
+    judge_shell dash
+}
+
+@test "make follows the chain that set the wall time" {
+    printf '%s\n' 'all: second a b c' 'first: ; sleep 0.1' 'second: first ; sleep 0.8' \
+        'a b c: ; sleep 0.4' "$PORT:" '.PHONY: all' >Makefile
+    program=(make -s -j8)
+    judge all sleep '"sleep 0.8"'
+}

@@ -1,0 +1,12 @@
+#!/bin/sh
+# Spends 600 ms in the way that its first argument names.
+case $1 in
+sleep) for _ in 1 2 3; do sleep 0.2; done ;;
+child) answer=$(sleep 0.6 && echo late) && [ "$answer" = late ] ;;
+pipeline) sleep 0.6 | cat | wc -l ;;
+background)
+    sleep 0.6 &
+    sleep 0.1 &
+    wait
+    ;;
+esac
