@@ -166,7 +166,8 @@ static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *bu
     for (guint i = 0; i < threads->len; i++) {
         CuaBreakdown sum = {0};
         if (threads->pdata[i] != wait->thread)
-            cua_thread_measure(threads->pdata[i], wait->start_ns, last_sign_ns(threads->pdata[i], wait->end_ns), &sum);
+            cua_thread_measure(threads->pdata[i], wait->start_ns,
+                               last_sign_ns(threads->pdata[i], wait->end_ns), &sum);
         sum.ns[CUA_CPU] += sum.ns[CUA_RUNQUEUE];
         sum.ns[CUA_LOCK] = sum.ns[CUA_OTHER] = sum.ns[CUA_RUNQUEUE] = 0;
         guint64 weight_ns = cua_breakdown_total(&sum) - sum.ns[CUA_SLEEP] / 2;
