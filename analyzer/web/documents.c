@@ -4,17 +4,13 @@
 #include <sys/wait.h>
 
 #include "analyzer/calls/render.h"
+#include "analyzer/report/json.h"
 
 enum { COMMAND_BYTES = 160, DENSITY_BINS = 512, MAX_ROWS = 200 };
 
-static json_t *number(guint64 value)
-{
-    return json_integer((json_int_t)value);
-}
-
 static json_t *instant(const CuaScene *scene, guint64 time_ns)
 {
-    return number(cua_scene_time(scene, time_ns));
+    return cua_json_figure(cua_scene_time(scene, time_ns));
 }
 
 static json_t *shortened(const char *text, gsize bytes)
@@ -38,9 +34,9 @@ static CuaBreakdown measure_main_thread(const CuaProcess *process)
 static json_t *thread_row(const CuaScene *scene, const CuaThread *thread)
 {
     const CuaLane *lane = cua_scene_lane(scene, thread->id);
-    return json_pack("[ooooooo]", number(thread->id), number(thread->tid),
+    return json_pack("[ooooooo]", cua_json_figure(thread->id), cua_json_figure(thread->tid),
                      cua_text_json(thread->name), instant(scene, thread->start_ns),
-                     instant(scene, thread->end_ns), number(lane ? lane->calls->len : 0),
+                     instant(scene, thread->end_ns), cua_json_figure(lane ? lane->calls->len : 0),
                      json_boolean(lane && lane->path));
 }
 
@@ -56,7 +52,7 @@ static json_t *process_row(const CuaScene *scene, const CuaProcess *process, gui
     json_t *phases = json_array();
     for (guint i = 0; i < process->phases->len; i++) {
         const CuaPhase *phase = &g_array_index(process->phases, CuaPhase, i);
-        json_array_append_new(phases, number(phase->phase));
+        json_array_append_new(phases, cua_json_figure(phase->phase));
         json_array_append_new(phases, instant(scene, phase->time_ns));
     }
     const CuaProcess *parent = process->parent;
@@ -64,11 +60,12 @@ static json_t *process_row(const CuaScene *scene, const CuaProcess *process, gui
         parent = parent->parent;
     const CuaProgram *program = cua_process_program(process);
     CuaBreakdown breakdown = measure_main_thread(process);
-    return json_pack("[oooooooooo]", number(process->id), number(parent ? parent->id : 0),
-                     number(process->pid), shortened(program->name, COMMAND_BYTES),
+    return json_pack("[oooooooooo]", cua_json_figure(process->id),
+                     cua_json_figure(parent ? parent->id : 0), cua_json_figure(process->pid),
+                     shortened(program->name, COMMAND_BYTES),
                      shortened(program->command, COMMAND_BYTES), instant(scene, process->start_ns),
-                     instant(scene, process->end_ns), number(cua_breakdown_largest(&breakdown)),
-                     phases, threads);
+                     instant(scene, process->end_ns),
+                     cua_json_figure(cua_breakdown_largest(&breakdown)), phases, threads);
 }
 
 typedef struct {
@@ -95,7 +92,7 @@ static json_t *call_density(const CuaScene *scene)
             cua_track_visit(lane->calls->pdata[depth], &density.lens, count_calls, &density);
     json_t *bins = json_array();
     for (guint i = 0; cua_report_ranking(scene->report)->calls && i < DENSITY_BINS; i++)
-        json_array_append_new(bins, number(density.calls[i]));
+        json_array_append_new(bins, cua_json_figure(density.calls[i]));
     return bins;
 }
 
@@ -135,9 +132,10 @@ json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns)
         json_array_append_new(command, shortened(timeline->run.command.items[i], COMMAND_BYTES));
 
     return json_pack("{so so sb so so so so so so}", "command", command, "wall_ns",
-                     number(scene->wall_ns), "has_waits", !!(timeline->run.flags & CUA_RUN_WAITS),
-                     "started_s", number(timeline->run.realtime_ns / 1000000000), "calls",
-                     number(cua_report_ranking(scene->report)->calls), "call_density",
+                     cua_json_figure(scene->wall_ns), "has_waits",
+                     !!(timeline->run.flags & CUA_RUN_WAITS), "started_s",
+                     cua_json_figure(timeline->run.realtime_ns / 1000000000), "calls",
+                     cua_json_figure(cua_report_ranking(scene->report)->calls), "call_density",
                      call_density(scene), "categories", categories, "notes", list_notes(scene),
                      "processes", processes);
 }
@@ -167,10 +165,11 @@ json_t *cua_document_summary(const CuaReport *report, guint max_apis)
     for (guint i = 0; i < MIN(ranking->slowest->len, MAX_ROWS); i++) {
         const CuaSlowCall *call = &g_array_index(ranking->slowest, CuaSlowCall, i);
         json_array_append_new(
-            slowest, json_pack("{so so so so so so}", "name", cua_text_json(call->name), "thread",
-                               number(call->thread), "pid", number(call->pid), "tid",
-                               number(call->tid), "start_ns", number(call->start_ns), "duration_ns",
-                               number(call->duration_ns)));
+            slowest,
+            json_pack("{so so so so so so}", "name", cua_text_json(call->name), "thread",
+                      cua_json_figure(call->thread), "pid", cua_json_figure(call->pid), "tid",
+                      cua_json_figure(call->tid), "start_ns", cua_json_figure(call->start_ns),
+                      "duration_ns", cua_json_figure(call->duration_ns)));
     }
     json_object_set_new(summary, "slowest_calls", slowest);
     return summary;
@@ -184,7 +183,7 @@ static void set_arguments(json_t *document, const CuaStrings *argv, gsize bytes)
         bytes -= MIN(bytes, strlen(argv->items[i]) + sizeof "\"\",");
     }
     json_object_set_new(document, "argv", kept);
-    json_object_set_new(document, "argc", number(argv->count));
+    json_object_set_new(document, "argc", cua_json_figure(argv->count));
 }
 
 static void set_exit(json_t *document, const CuaProcessEnd *end)
@@ -197,10 +196,11 @@ static void set_exit(json_t *document, const CuaProcessEnd *end)
                             WIFSIGNALED(status) ? json_sprintf("signal %d", WTERMSIG(status))
                                                 : json_sprintf("status %d", WEXITSTATUS(status)));
     if (end->flags & CUA_EXIT_HAS_TOTALS)
-        json_object_set_new(document, "totals",
-                            json_pack("[oooooo]", number(end->user_ns), number(end->system_ns),
-                                      number(end->read_bytes), number(end->written_bytes),
-                                      number(end->page_faults), number(end->max_rss_bytes)));
+        json_object_set_new(
+            document, "totals",
+            json_pack("[oooooo]", cua_json_figure(end->user_ns), cua_json_figure(end->system_ns),
+                      cua_json_figure(end->read_bytes), cua_json_figure(end->written_bytes),
+                      cua_json_figure(end->page_faults), cua_json_figure(end->max_rss_bytes)));
 }
 
 json_t *cua_document_process(const CuaProcess *process, gsize argv_bytes)
@@ -209,7 +209,7 @@ json_t *cua_document_process(const CuaProcess *process, gsize argv_bytes)
     CuaBreakdown breakdown = measure_main_thread(process);
     json_t *parts = json_array();
     for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
-        json_array_append_new(parts, number(breakdown.ns[category]));
+        json_array_append_new(parts, cua_json_figure(breakdown.ns[category]));
     json_t *document = json_pack("{so so so}", "cwd", shortened(program->cwd, argv_bytes), "site",
                                  shortened(process->site, argv_bytes), "parts", parts);
     set_arguments(document, &program->argv, argv_bytes);

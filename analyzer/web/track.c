@@ -117,11 +117,6 @@ void cua_track_seal(CuaTrack *track)
     }
 }
 
-guint64 cua_track_count(const CuaTrack *track)
-{
-    return track->nodes->len ? node_at(track, track->nodes->len - 1)->summary.bar.count : 0;
-}
-
 typedef struct {
     const CuaTrack *track;
     const CuaLens *lens;

@@ -18,8 +18,6 @@ void cua_track_add(CuaTrack *track, const CuaBar *bar);
 /* Call once, after the last bar and before any of the following. */
 void cua_track_seal(CuaTrack *track);
 
-guint64 cua_track_count(const CuaTrack *track);
-
 /* Returns whether to go on. */
 typedef gboolean (*CuaBarVisitor)(void *data, const CuaBar *bar);
 /* Hands over, in order, what touches the lens, both of its ends included. */

@@ -73,7 +73,7 @@ function showLegend(store, { breakdown, wall_ns }, categories) {
 export function showHeader(store, runs, summaries, diff) {
     const [run, summary] = [runs[runs.length - 1], summaries[runs.length - 1]];
     showFacts(run);
-    showNotes(runs.flatMap(({ document }) => document.notes));
+    showNotes([...(diff?.notes ?? []), ...runs.flatMap(({ document }) => document.notes)]);
     byId("verdict").textContent = (diff ?? summary).verdict;
     if (!runs.some(({ document }) => document.has_waits)) return;
 

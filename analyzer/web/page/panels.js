@@ -5,7 +5,7 @@
 /** @import {Timeline} from "cua/timeline.js" */
 /** @import {Api, Hotspot, SlowCall, Summary} from "cua/types.js" */
 import { detailApi, detailItem } from "cua/details.js";
-import { changeColumns, listChanges } from "cua/diff.js";
+import { CHANGE_COLUMNS, listChanges } from "cua/diff.js";
 import { button, byId, clamp, complain, fill, followDrag, make } from "cua/dom.js";
 import * as rankings from "cua/rankings.js";
 import { ANY_CALL, reveal } from "cua/reveal.js";
@@ -115,9 +115,7 @@ export class Panels {
         const tab = (name, title, rows, make) => ({ name, title, size: rows.length, make });
         return [
             diff &&
-                tab("diff", "Changes", changes, () =>
-                    makeTable(store, changes, changeColumns(changes)),
-                ),
+                tab("diff", "Changes", changes, () => makeTable(store, changes, CHANGE_COLUMNS)),
             has_waits && tab("hotspots", "Hot spots", spots, () => spotTable(spots)),
             has_waits &&
                 background.length > 0 &&

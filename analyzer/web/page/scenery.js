@@ -152,7 +152,11 @@ export class Scenery {
         this.spanLook = cached((id) => {
             const { category = "", call, target, library, thread = 0, peer = 0 } = labels[id];
             const owner = run.threads.get(thread)?.process.name;
-            const words = [owner, category, target ?? library ?? run.processes.get(peer)?.name ?? call];
+            const words = [
+                owner,
+                category,
+                target ?? library ?? run.processes.get(peer)?.name ?? call,
+            ];
             const paint = palette.categories[run.document.categories.indexOf(category)];
             return { paint, text: words.filter(Boolean).join(" · ") };
         });

@@ -27,13 +27,25 @@
 /**
  * @typedef {object} Change
  * @property {string} name
+ * @property {string} detail
+ * @property {string} [category]
  * @property {number} base_ns
  * @property {number} new_ns
+ * @property {number} delta_ns
+ * @property {boolean} significant
+ * @property {boolean} regressed
  */
 
 /**
  * @typedef {object} Diff
  * @property {string} verdict
+ * @property {string[]} notes
+ * @property {Change} wall
+ * @property {Change[]} phases
+ * @property {Change[]} categories
+ * @property {Change[]} hotspots
+ * @property {Change[]} commands
+ * @property {Change[]} apis
  */
 
 /** @typedef {{runs: RunDocument[], diff?: Diff}} Model the second run is the baseline */
