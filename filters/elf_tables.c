@@ -4,6 +4,7 @@
  * with or without section headers. */
 #include "filters/elf_private.h"
 
+#include <gelf.h>
 #include <string.h>
 
 enum { VERSION_INDEX_MASK = 0x7fff, VERSION_HIDDEN = 0x8000 };
@@ -56,11 +57,12 @@ static void load_dynamic_table(CuaElf *elf, CuaTable *table)
 static void load_static_table(Elf *handle, CuaTable *table)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (!header || header->sh_type != SHT_SYMTAB)
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB ||
+            header.sh_offset % _Alignof(Elf64_Sym))
             continue;
         const Elf_Data *entries = elf_getdata(section, NULL);
-        const Elf_Data *names = elf_getdata(elf_getscn(handle, header->sh_link), NULL);
+        const Elf_Data *names = elf_getdata(elf_getscn(handle, header.sh_link), NULL);
         if (!entries || !entries->d_buf || entries->d_type != ELF_T_SYM || !names || !names->d_buf)
             continue;
         table->entries = entries->d_buf;
