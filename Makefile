@@ -20,6 +20,10 @@ GUEST_CFLAGS = $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(GUEST_SANITIZE) -fPIC -fvi
                -ftls-model=initial-exec -fasynchronous-unwind-tables
 GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-Bsymbolic
 
+# Targets that install packages do their work in a second make, which then sees those packages.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+WITH_CUA = PATH="$(abspath $(BUILD))/bin:$$PATH"
+
 sources = $(sort $(shell find $(1) \( -name '*.c' -o -name '*.S' \) -not -path '*/node_modules/*'))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
