@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { TRAPS_PER_MEASUREMENT = 2048, PS_PER_NS = 1000 };
+enum { TRAPS_PER_MEASUREMENT = 2048, QUICK_SYSCALL_NS = 100000, PS_PER_NS = 1000 };
 
 static int compare_ns(const void *a, const void *b)
 {
@@ -50,4 +50,27 @@ void cua_cost_disturbed(CuaTrapCost *cost, pid_t tid)
 {
     if (cost->tid == tid)
         cost->tid = 0;
+}
+
+void cua_cost_add_syscall(CuaTrapCost *cost, guint64 duration_ns)
+{
+    cost->syscalls++;
+    if (duration_ns < QUICK_SYSCALL_NS) {
+        cost->quick_syscalls++;
+        cost->quick_syscalls_ns += duration_ns;
+    }
+}
+
+void cua_cost_note_syscalls(const CuaTrapCost *cost, CuaSession *session)
+{
+    if (cost->syscalls == 0)
+        return;
+    double each_us = cost->quick_syscalls ? 2e-3 * (double)cost->quick_syscalls_ns / (double)cost->quick_syscalls : 0;
+    g_autofree char *price =
+        each_us > 0 ? g_strdup_printf("about %.0f us a call and %.1f ms in all", each_us,
+                                      each_us * (double)cost->syscalls / 1000)
+                    : g_strdup("some tens of microseconds a call");
+    cua_session_note(session, CUA_NOTE_MISSING, 0,
+                     "--exact stopped the threads twice for each of %" G_GUINT64_FORMAT
+                     " system calls, which cost them %s.", cost->syscalls, price);
 }

@@ -5,7 +5,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "format/event.h"
+#include "tracer/session.h"
 
 enum { CUA_COST_ROUNDS = 15 };
 
@@ -16,6 +16,10 @@ typedef struct {
     guint64 last_ns;
     guint rounds;
     guint64 samples_ns[CUA_COST_ROUNDS];
+
+guint64 syscalls;
+guint64 quick_syscalls; /* which did next to nothing, so their time is that of one stop */
+guint64 quick_syscalls_ns;
 } CuaTrapCost;
 
 /* Takes a trap of thread `tid`, and returns whether to have it repeated. Sends a COST for probes of
@@ -24,3 +28,8 @@ gboolean cua_cost_wants_repeat(CuaTrapCost *cost, CuaSink *sink, CuaProbeKind ki
                                guint64 time_ns, guint64 *spent_ns);
 /* Thread `tid` has stopped for something other than a trap. */
 void cua_cost_disturbed(CuaTrapCost *cost, pid_t tid);
+
+/* For --exact: takes the time from a system call's first stop to its second. */
+void cua_cost_add_syscall(CuaTrapCost *cost, guint64 duration_ns);
+/* Sends a NOTE on what those stops have cost, if there were any. */
+void cua_cost_note_syscalls(const CuaTrapCost *cost, CuaSession *session);

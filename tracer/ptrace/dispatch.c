@@ -5,6 +5,7 @@
 #include "tracer/ptrace/exec.h"
 #include "tracer/ptrace/family.h"
 #include "tracer/ptrace/hits.h"
+#include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/signals.h"
 #include "tracer/ptrace/syscalls.h"
 
@@ -28,13 +29,12 @@ static void take_signal(CuaTracee *tracee, gboolean was_stepping, const CuaStop 
         return;
     cua_cost_disturbed(&tracee->ptracer->cost, tracee->tid);
     if (!is_step) {
-        cua_syscalls_restart(tracee, &registers);
-        cua_signals_deliver(tracee, &info, &registers);
+        cua_signals_deliver(tracee, &info, &registers, stop->time_ns);
     }
     cua_hits_excuse_stop(tracee, stop->time_ns);
 }
 
-static void take_event_stop(CuaTracee *tracee, int signal)
+static void take_event_stop(CuaTracee *tracee, int signal, guint64 time_ns)
 {
     CuaPtracer *ptracer = tracee->ptracer;
     CuaGroup *group = tracee->group;
@@ -45,7 +45,7 @@ static void take_event_stop(CuaTracee *tracee, int signal)
         tracee->mask = cua_tracee_get_mask(tracee);
     tracee->is_new = FALSE;
     if (cua_registers_get(tracee->tid, &registers))
-        cua_syscalls_restart(tracee, &registers);
+        cua_restart_mend(tracee, &registers, time_ns);
     if (group->pid == ptracer->session->command_pid && group->job_stopped != tracee->job_stopped)
         ptracer->command_stop = tracee->job_stopped ? signal : 0;
     group->job_stopped = tracee->job_stopped;
@@ -63,7 +63,7 @@ static CuaStop *take_stop(CuaTracee *tracee, const CuaStop *stop)
     }
     cua_cost_disturbed(&tracee->ptracer->cost, tracee->tid);
     if (event == PTRACE_EVENT_STOP) {
-        take_event_stop(tracee, WSTOPSIG(stop->status));
+        take_event_stop(tracee, WSTOPSIG(stop->status), stop->time_ns);
         return NULL;
     }
     CuaStop *child_stop = NULL;
@@ -103,7 +103,7 @@ static CuaStop *dispatch_one(CuaPtracer *ptracer, const CuaStop *stop)
     } else {
         child_stop = take_stop(tracee, stop);
         const CuaGroup *group = tracee->group;
-        if (tracee->settled && !group->process && !group->image && !group->adopted)
+if (tracee->settled && !group->process && !group->image && !group->adopted && !tracee->transferred)
             cua_tracee_detach(tracee);
         else
             cua_tracee_resume(tracee);

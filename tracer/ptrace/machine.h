@@ -47,6 +47,7 @@ void cua_registers_for_unwinding(const CuaRegisters *registers, guint64 return_a
 /* The system call that the thread is in or on its way out of; negative if there is none. */
 gint64 cua_registers_syscall(const CuaRegisters *registers);
 unsigned long long *cua_registers_syscall_argument(CuaRegisters *registers, guint index);
+void cua_registers_skip_syscall(CuaRegisters *registers);
 /* Readies a system call at the instruction `gadget`, and cancels the restart of any other. */
 void cua_registers_ready_syscall(CuaRegisters *registers, guint64 gadget, guint64 number,
                                  const guint64 arguments[CUA_ARGUMENT_COUNT]);

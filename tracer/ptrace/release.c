@@ -1,10 +1,11 @@
 /* Lets every tracee go, with its memory as it would be had we never come. */
 #include "tracer/ptrace/dispatch.h"
 #include "tracer/ptrace/image.h"
+#include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/signals.h"
 #include "tracer/ptrace/sigtrap.h"
 
-/* For the parent of a vfork child, and for threads that are ending. */
+/* For the parent of a vfork child, a long write, and threads that are ending. */
 enum { STRAGGLER_PATIENCE_NS = 500 * 1000 * 1000 };
 
 /* Restores the tracee's image, and pins its areas if the tracee may yet run code in them. */
@@ -51,8 +52,45 @@ static void forget(CuaTracee *tracee)
     cua_group_set_image(tracee->group, NULL);
 }
 
+static void await_stragglers(CuaPtracer *ptracer)
+{
+    guint64 deadline_ns = cua_now_ns() + STRAGGLER_PATIENCE_NS;
+    CuaStop stop;
+    while (g_hash_table_find(ptracer->tracees, is_straggler, NULL) &&
+           cua_stops_wait(ptracer->stops, deadline_ns, &stop))
+        cua_dispatch(ptracer, &stop);
+}
+
+/* A transfer that is still not over has to come back short after all, with its registers right. */
+static void end_transfers(CuaPtracer *ptracer)
+{
+    g_autoptr(GPtrArray) left = cua_tracee_list(ptracer, NULL);
+    gboolean any = FALSE;
+    for (guint i = 0; i < left->len; i++) {
+        CuaTracee *tracee = left->pdata[i];
+        tracee->leaving = FALSE;
+        if (tracee->transferred)
+            any |= ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+    }
+    if (any)
+        await_stragglers(ptracer);
+}
+
+static void let_go(CuaTracee *tracee)
+{
+    CuaRegisters registers;
+    if (tracee->job_stopped && cua_registers_get(tracee->tid, &registers))
+        cua_restart_cancel(tracee, &registers);
+    tracee->leaving = TRUE;
+    if (tracee->transferred)
+        cua_tracee_resume(tracee);
+    else
+        cua_tracee_detach(tracee);
+}
+
 void cua_ptracer_release(CuaPtracer *ptracer)
 {
+    cua_cost_note_syscalls(&ptracer->cost, ptracer->session);
     if (!cua_ptracer_is_active(ptracer))
         return;
     ptracer->releasing = TRUE;
@@ -73,11 +111,8 @@ void cua_ptracer_release(CuaPtracer *ptracer)
         CuaTracee *tracee = all->pdata[i];
         forget(tracee);
         if (tracee->frozen)
-            cua_tracee_detach(tracee);
+            let_go(tracee);
     }
-    guint64 deadline_ns = cua_now_ns() + STRAGGLER_PATIENCE_NS;
-    CuaStop stop;
-    while (g_hash_table_find(ptracer->tracees, is_straggler, NULL) &&
-           cua_stops_wait(ptracer->stops, deadline_ns, &stop))
-        cua_dispatch(ptracer, &stop);
+    await_stragglers(ptracer);
+    end_transfers(ptracer);
 }

@@ -1,6 +1,7 @@
 #include "tracer/ptrace/signals.h"
 
 #include "tracer/ptrace/image.h"
+#include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/sigtrap.h"
 
 /* A handler that makes more system calls than this is taken to have been left by longjmp. */
@@ -56,17 +57,21 @@ static gboolean is_fault(const siginfo_t *info)
                                  number == SIGFPE || number == SIGTRAP);
 }
 
-void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *registers)
+void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *registers,
+                         guint64 time_ns)
 {
     const CuaImage *image = tracee->group->image;
+    gboolean is_probed = image && image->space;
     CuaStatus status;
     tracee->signal = info->si_signo;
-    if (!image || !image->space ||
-        (info->si_signo == SIGTRAP && !cua_sigtrap_prepare_delivery(tracee, info)) ||
-        !cua_status_read(tracee->tid, &status))
-        return;
-    gboolean is_caught = (status.caught & CUA_SIGNAL_BIT(info->si_signo)) != 0;
-    if (!is_caught && !is_fault(info))
+    gboolean is_due = !is_probed || info->si_signo != SIGTRAP || cua_sigtrap_prepare_delivery(tracee, info);
+    gboolean is_caught = is_due && cua_status_read(tracee->tid, &status) &&
+                         (status.caught & CUA_SIGNAL_BIT(info->si_signo));
+    if (is_caught)
+        cua_restart_cancel(tracee, registers);
+    else
+        cua_restart_mend(tracee, registers, time_ns);
+    if (!is_probed || !is_due || (!is_caught && !is_fault(info)))
         return;
 
     guint64 pc = cua_registers_pc(registers);

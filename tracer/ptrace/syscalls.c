@@ -1,14 +1,11 @@
 #include "tracer/ptrace/syscalls.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 
+#include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/signals.h"
 #include "tracer/ptrace/sigtrap.h"
 #include "tracer/waits/waits.h"
-
-/* The kernel's own code for "EINTR if a handler runs, else start again". */
-enum { ERESTARTNOHAND = 514 };
 
 static CuaWaits *exact_waits(const CuaTracee *tracee)
 {
@@ -19,6 +16,7 @@ static CuaWaits *exact_waits(const CuaTracee *tracee)
 static void enter(CuaTracee *tracee, const struct __ptrace_syscall_info *info, guint64 time_ns)
 {
     tracee->syscall = (gint64)info->entry.nr;
+tracee->syscall_ns = time_ns;
     memcpy(tracee->syscall_arguments, info->entry.args, sizeof tracee->syscall_arguments);
     cua_sigtrap_syscall_entered(tracee);
     if (exact_waits(tracee))
@@ -29,14 +27,14 @@ static void enter(CuaTracee *tracee, const struct __ptrace_syscall_info *info, g
 
 static void leave(CuaTracee *tracee, gint64 result, guint64 time_ns)
 {
-    if (exact_waits(tracee))
-        cua_waits_syscall_left(exact_waits(tracee), tracee->thread, result, time_ns);
+    if (exact_waits(tracee)) {
+cua_waits_syscall_left(exact_waits(tracee), tracee->thread, result, time_ns);
+cua_cost_add_syscall(&tracee->ptracer->cost, time_ns - tracee->syscall_ns);
+}
     cua_sigtrap_syscall_left(tracee, result);
     if (tracee->syscall == SYS_rt_sigreturn)
         cua_signals_handler_returned(tracee);
-    else if (result == -EINTR)
-        /* Whatever woke it may be gone by now; make sure of a stop at which it is restarted. */
-        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    cua_restart_syscall_left(tracee, result);
     if (tracee->syscalls_to_follow && --tracee->syscalls_to_follow == 0)
         cua_signals_forget_handlers(tracee);
     tracee->syscall = -1;
@@ -51,14 +49,4 @@ void cua_syscalls_take(CuaTracee *tracee, guint64 time_ns)
         enter(tracee, &info, time_ns);
     else if (info.op == PTRACE_SYSCALL_INFO_EXIT && tracee->syscall >= 0)
         leave(tracee, info.exit.rval, time_ns);
-}
-
-void cua_syscalls_restart(CuaTracee *tracee, CuaRegisters *registers)
-{
-    gint64 number = cua_registers_syscall(registers);
-    /* A close that fails has closed the descriptor all the same. */
-    if (number < 0 || number == SYS_close || (gint64)cua_registers_result(registers) != -EINTR)
-        return;
-    cua_registers_set_result(registers, -ERESTARTNOHAND);
-    cua_registers_set(tracee->tid, registers);
 }

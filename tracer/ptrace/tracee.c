@@ -152,12 +152,12 @@ static enum __ptrace_request way_to_resume(const CuaTracee *tracee)
     if (tracee->entering_handler)
         return PTRACE_SINGLESTEP;
     gboolean exact = tracee->thread && tracee->ptracer->session->options.exact;
-    return exact || tracee->syscalls_to_follow ? PTRACE_SYSCALL : PTRACE_CONT;
+    return exact || tracee->syscalls_to_follow || tracee->transferred ? PTRACE_SYSCALL : PTRACE_CONT;
 }
 
 void cua_tracee_resume(CuaTracee *tracee)
 {
-    gboolean freezing = tracee->ptracer->freezing;
+    gboolean freezing = tracee->ptracer->freezing && !(tracee->leaving && tracee->transferred);
     tracee->frozen = freezing && tracee->settled && !has_trap_pending(tracee);
     if (tracee->frozen)
         return;

@@ -75,7 +75,8 @@ typedef struct {
     gboolean settled;     /* in PTRACE_EVENT_STOP: between instructions, before any restart */
     gboolean job_stopped; /* as the last such stop said */
     gboolean frozen;
-    gboolean is_new;
+    gboolean leaving; /* it is released, as soon as its transfer is over */
+gboolean is_new;
     gboolean in_vfork;
     gboolean exiting;
 
@@ -86,7 +87,10 @@ typedef struct {
 
     guint syscalls_to_follow;
     gint64 syscall; /* the one that it was seen to enter, or -1 */
-    guint64 syscall_arguments[CUA_ARGUMENT_COUNT];
+    guint64 syscall_ns;
+guint64 syscall_arguments[CUA_ARGUMENT_COUNT];
+guint64 restarted_ns; /* when we first restarted the call that it is in, or 0 */
+gint64 transferred; /* the bytes that its call had moved before we made it go on with the rest */
     guint64 mask; /* the blocked signals, when we last knew them for certain */
     CuaKernelAction new_trap_action;
 

@@ -105,6 +105,11 @@ unsigned long long *cua_registers_syscall_argument(CuaRegisters *registers, guin
     return places[index];
 }
 
+void cua_registers_skip_syscall(CuaRegisters *registers)
+{
+registers->rip += SYSCALL_SIZE;
+}
+
 void cua_registers_ready_syscall(CuaRegisters *registers, guint64 gadget, guint64 number,
                                  const guint64 arguments[CUA_ARGUMENT_COUNT])
 {

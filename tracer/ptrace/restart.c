@@ -1,0 +1,127 @@
+#include "tracer/ptrace/restart.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+/* The kernel's own code for "EINTR if a handler runs, else start again". */
+enum { ERESTARTNOHAND = 514 };
+enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
+/* The places of these arguments in write, sendto and recvfrom. */
+enum { BUFFER = 1, SIZE = 2, FLAGS = 3 };
+
+static void restart(CuaTracee *tracee, CuaRegisters *registers)
+{
+    cua_registers_set_result(registers, -ERESTARTNOHAND);
+    cua_registers_set(tracee->tid, registers);
+    tracee->syscalls_to_follow = MAX(tracee->syscalls_to_follow, 1);
+}
+
+/* The timeout of a call, and what it returns when that is over; G_MAXUINT64 if we know of none. */
+static guint64 timeout_ns(const CuaTracee *tracee, CuaRegisters *registers, gint64 *result)
+{
+    gint64 number = cua_registers_syscall(registers);
+    int limit_ms = (int)*cua_registers_syscall_argument(registers, 3);
+    struct timespec limit;
+    *result = number == SYS_rt_sigtimedwait ? -EAGAIN : 0;
+    if ((number == SYS_epoll_wait || number == SYS_epoll_pwait) && limit_ms >= 0)
+        return (guint64)limit_ms * NS_PER_MS;
+    if (number != SYS_rt_sigtimedwait && number != SYS_epoll_pwait2)
+        return G_MAXUINT64;
+    guint64 address = *cua_registers_syscall_argument(registers, *result ? 2 : 3);
+    if (!cua_tracee_read(tracee, address, &limit, sizeof limit) || limit.tv_sec > G_MAXINT32)
+        return G_MAXUINT64;
+    return (guint64)limit.tv_sec * NS_PER_S + limit.tv_nsec;
+}
+
+/* A restarted call waits its whole time anew, so steady signals would keep it from timing out. */
+static void mend_wait(CuaTracee *tracee, CuaRegisters *registers, guint64 time_ns)
+{
+    gint64 result;
+    if (!tracee->restarted_ns)
+        tracee->restarted_ns = time_ns;
+    if (time_ns - tracee->restarted_ns < timeout_ns(tracee, registers, &result)) {
+        restart(tracee, registers);
+        return;
+    }
+    tracee->restarted_ns = 0;
+    cua_registers_set_result(registers, result);
+    cua_registers_set(tracee->tid, registers);
+}
+
+static gboolean is_short_transfer(CuaRegisters *registers, gint64 result)
+{
+    gint64 number = cua_registers_syscall(registers);
+    guint64 flags = *cua_registers_syscall_argument(registers, FLAGS);
+    gboolean wants_all = number == SYS_write || number == SYS_sendto ||
+                         (number == SYS_recvfrom && flags == MSG_WAITALL);
+    return wants_all && result > 0 &&
+           (guint64)result < *cua_registers_syscall_argument(registers, SIZE);
+}
+
+static void move_buffer(CuaRegisters *registers, gint64 bytes)
+{
+    *cua_registers_syscall_argument(registers, BUFFER) += bytes;
+    *cua_registers_syscall_argument(registers, SIZE) -= bytes;
+}
+
+/* On a datagram socket, a second receive would take another message. */
+static gboolean has_byte_stream(const CuaTracee *tracee, CuaRegisters *registers)
+{
+    if (cua_registers_syscall(registers) != SYS_recvfrom)
+        return TRUE;
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tracee->tid,
+                                            (int)*cua_registers_syscall_argument(registers, 0));
+    char protocol[32] = "";
+    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return g_str_has_prefix(protocol, "TCP") || g_str_equal(protocol, "UNIX-STREAM");
+}
+
+void cua_restart_mend(CuaTracee *tracee, CuaRegisters *registers, guint64 time_ns)
+{
+    gint64 number = cua_registers_syscall(registers);
+    gint64 result = (gint64)cua_registers_result(registers);
+    /* A close that fails has closed the descriptor all the same. */
+    if (number < 0 || number == SYS_close || !cua_registers_are_native(registers))
+        return;
+    if (result == -EINTR) {
+        mend_wait(tracee, registers, time_ns);
+    } else if ((tracee->group->process || tracee->group->image) && !tracee->transferred &&
+               is_short_transfer(registers, result) && has_byte_stream(tracee, registers)) {
+        tracee->transferred = result;
+        move_buffer(registers, result);
+        restart(tracee, registers);
+    }
+}
+
+static void finish_transfer(CuaTracee *tracee, CuaRegisters *registers, gint64 more)
+{
+    move_buffer(registers, -tracee->transferred);
+    cua_registers_set_result(registers, tracee->transferred + MAX(more, 0));
+    cua_registers_set(tracee->tid, registers);
+    tracee->transferred = 0;
+}
+
+void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers)
+{
+    tracee->restarted_ns = 0;
+    if (!tracee->transferred)
+        return;
+    /* The kernel may have wound it back to the instruction already. */
+if (cua_registers_result(registers) != (guint64)-ERESTARTNOHAND)
+cua_registers_skip_syscall(registers);
+    finish_transfer(tracee, registers, 0);
+}
+
+void cua_restart_syscall_left(CuaTracee *tracee, gint64 result)
+{
+    CuaRegisters registers;
+    if (tracee->transferred && cua_registers_get(tracee->tid, &registers))
+        finish_transfer(tracee, &registers, result);
+    /* Whatever woke it may be gone by now; make sure of a stop at which it is mended. */
+    if (result == -EINTR && tracee->syscall != SYS_rt_sigreturn)
+        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    else
+        tracee->restarted_ns = 0;
+}

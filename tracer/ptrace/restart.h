@@ -1,0 +1,14 @@
+/* Mends the system calls that are cut short because a thread is traced.
+ *
+ * A thread is woken when we stop it, and by ignored signals, which only a tracee is sent. The kernel
+ * restarts most calls by itself. But some, such as epoll_wait, fail with EINTR, and a long write
+ * returns what it has done so far. These are set to go on, unless a handler runs. */
+#pragma once
+#include "tracer/ptrace/tracee.h"
+
+/* Takes a signal-delivery stop or a PTRACE_EVENT_STOP. */
+void cua_restart_mend(CuaTracee *tracee, CuaRegisters *registers, guint64 time_ns);
+/* A handler is about to run, which does cut a transfer short. */
+void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers);
+/* Takes the stop at the end of a system call. */
+void cua_restart_syscall_left(CuaTracee *tracee, gint64 result);
