@@ -99,20 +99,13 @@ static gboolean check_usage(char **operands, pid_t *pid, GError **error)
     return !*error;
 }
 
-static const CuaOption *find_option(const CuaOption *table, char letter, const char *name)
-{
-    while (table->letter != letter || g_strcmp0(table->name, name) != 0)
-        table++;
-    return table;
-}
-
 /* The function that is counted has to be probed. -x can name it, unless it is demangled. */
 static gboolean select_counted_function(GError **error)
 {
     if (!rotation.symbol)
         return TRUE;
     if (g_regex_match_simple("^[\\w.$]+$", rotation.symbol, 0, 0))
-        return find_option(cua_selecting_options, 'x', NULL)->parse(rotation.symbol, error);
+        return cua_recording_select(rotation.symbol, error);
     if (!cua_recording_has_list())
         g_set_error(error, CUA_CLI_ERROR, 0,
                     "--rotate-calls: give '%s' by its mangled name, or list it with -E as well",
@@ -190,7 +183,7 @@ static gboolean record_segments(CuaRecording *recording, pid_t pid, CuaLive *liv
 {
     rotation.observe = live ? show_next_segment : NULL;
     rotation.data = live;
-    rotation.max_size_bytes = *(guint64 *)find_option(cua_keeping_options, 0, "max-size")->value;
+    rotation.max_size_bytes = recording->max_size_bytes;
     CuaRotator *rotator = cua_rotator_new(&rotation, error);
     if (!rotator)
         return FALSE;

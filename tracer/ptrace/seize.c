@@ -73,7 +73,7 @@ static void guard_held(CuaPtracer *ptracer, pid_t pid)
     for (guint i = 0; i < tracees->len; i++) {
         CuaTracee *tracee = tracees->pdata[i];
         if (cua_status_read(tracee->tid, &status))
-            tracee->mask = status.blocked;
+            cua_sigtrap_learn_mask(tracee, status.blocked);
         if (is_done || (has_handler && !tracee->frozen))
             continue;
         cua_inject_trust_filters(tracee);
@@ -136,7 +136,7 @@ static void attach_descendants(CuaPtracer *ptracer, pid_t root)
     for (guint i = 0; i < parents->len; i++) {
         pid_t parent = g_array_index(parents, pid_t, i);
         g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(pid_t));
-        cua_status_append_children(children, parent);
+        cua_proc_append_children(children, parent);
         for (guint k = 0; k < children->len; k++) {
             pid_t child = g_array_index(children, pid_t, k);
             g_autoptr(GError) error = NULL;
@@ -192,7 +192,9 @@ gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error)
     for (guint i = 0; i < all->len; i++) {
         CuaTracee *tracee = all->pdata[i];
         const CuaGroup *group = tracee->group;
-        if (tracee->frozen && group->image && !group->process->space &&
+if (tracee->frozen)
+cua_sigtrap_learn_mask(tracee, tracee->mask);
+if (tracee->frozen && group->image && !group->process->space &&
             !probe_group(tracee, pid, error))
             return FALSE;
     }

@@ -4,9 +4,6 @@
 #include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/sigtrap.h"
 
-/* A handler that makes more system calls than this is taken to have been left by longjmp. */
-enum { SYSCALLS_IN_HANDLER_MAX = 256 };
-
 gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers, CuaDetour *undone)
 {
     guint64 pc = cua_registers_pc(registers);
@@ -102,7 +99,7 @@ gboolean cua_signals_handler_entered(CuaTracee *tracee, const siginfo_t *info)
     gboolean changes_trap = ((mask ^ tracee->mask) & CUA_SIGNAL_BIT(SIGTRAP)) != 0;
     if (changes_trap || frame->detour.address || frame->returns_to_area) {
         tracee->mask = mask;
-        tracee->syscalls_to_follow = SYSCALLS_IN_HANDLER_MAX;
+        tracee->syscalls_to_follow = CUA_SYSCALLS_IN_HANDLER_MAX;
     } else {
         tracee->handler_count--;
     }

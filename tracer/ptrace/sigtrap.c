@@ -89,6 +89,14 @@ void cua_sigtrap_learn_action(CuaTracee *tracee)
     tracee->group->trap_action = action;
 }
 
+void cua_sigtrap_learn_mask(CuaTracee *tracee, guint64 mask)
+{
+    tracee->mask = mask;
+    /* It may be past a breakpoint's place, or in a handler whose return will unblock SIGTRAP. */
+    gboolean may_be_in_handler = (mask & TRAP_BIT) && (mask & KIN_BITS) != KIN_BITS;
+    tracee->syscalls_to_follow = MAX(tracee->syscalls_to_follow, may_be_in_handler ? CUA_SYSCALLS_IN_HANDLER_MAX : 1);
+}
+
 void cua_sigtrap_after_exec(CuaTracee *tracee)
 {
     CuaKernelAction *action = &tracee->group->trap_action;
@@ -137,6 +145,21 @@ gboolean cua_sigtrap_restore_action(CuaTracee *tracee)
     return TRUE;
 }
 
+/* Until the signal is delivered, no thread that blocks it may run into a trap. The others cannot
+ * come to block it, since they would have to be served by us first. */
+static void halt_blockers(CuaTracee *tracee)
+{
+    g_autoptr(GPtrArray) siblings = cua_tracee_list(tracee->ptracer, tracee->group);
+    for (guint i = 0; i < siblings->len; i++) {
+        const CuaTracee *other = siblings->pdata[i];
+        if (other == tracee || !(other->mask & TRAP_BIT) || other->frozen || other->exiting || other->in_vfork)
+            continue;
+        ptrace(PTRACE_INTERRUPT, other->tid, NULL, NULL);
+        cua_stops_expedite(tracee->ptracer->stops, other->tid);
+        }
+tracee->goes_first = siblings->len > 1;
+}
+
 gboolean cua_sigtrap_prepare_delivery(CuaTracee *tracee, const siginfo_t *info)
 {
     CuaKernelAction *action = &tracee->group->trap_action;
@@ -148,8 +171,9 @@ gboolean cua_sigtrap_prepare_delivery(CuaTracee *tracee, const siginfo_t *info)
         tracee->signal = 0;
         return FALSE;
     }
-    if (cua_sigtrap_restore_action(tracee))
-        return FALSE;
+    if (action->handler != HANDLER_DEFAULT)
+halt_blockers(tracee);
+if (cua_sigtrap_restore_action(tracee)) return FALSE;
     if (action->flags & SA_RESETHAND)
         action->handler = HANDLER_DEFAULT;
     return TRUE;

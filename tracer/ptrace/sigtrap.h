@@ -17,6 +17,8 @@ void cua_sigtrap_watch(CuaTracee *tracee, const CuaMaps *maps);
 /* Learns the handler of a process that has hit none of our traps yet. If it has one, the tracee
  * must be settled. */
 void cua_sigtrap_learn_action(CuaTracee *tracee);
+/* Takes the blocked signals of a thread that ran before we came. */
+void cua_sigtrap_learn_mask(CuaTracee *tracee, guint64 mask);
 void cua_sigtrap_after_exec(CuaTracee *tracee);
 
 gboolean cua_sigtrap_is_blocked(const CuaTracee *tracee);

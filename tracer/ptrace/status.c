@@ -44,25 +44,3 @@ gboolean cua_status_read(pid_t tid, CuaStatus *status)
     memcpy(status->name, name, MIN(strcspn(name, "\n"), sizeof status->name - 1));
     return TRUE;
 }
-
-GArray *cua_status_threads(pid_t pid)
-{
-    GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        g_array_append_val(tids, (pid_t){(pid_t)strtol(name, NULL, 10)});
-    return tids;
-}
-
-void cua_status_append_children(GArray *pids, pid_t pid)
-{
-    g_autoptr(GArray) tids = cua_status_threads(pid);
-    for (guint i = 0; i < tids->len; i++) {
-        g_autofree char *name = g_strdup_printf("task/%d/children", g_array_index(tids, pid_t, i));
-        g_autofree char *text = cua_proc_read(pid, name, NULL);
-        pid_t child;
-        for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10));)
-            g_array_append_val(pids, child);
-    }
-}

@@ -24,10 +24,6 @@ typedef struct {
 /* FALSE if there is no such thread. */
 gboolean cua_status_read(pid_t tid, CuaStatus *status);
 
-/* The ids (pid_t) of a process's threads, and of its children. */
-GArray *cua_status_threads(pid_t pid);
-void cua_status_append_children(GArray *pids, pid_t pid);
-
 static inline gboolean cua_status_is_dead(const CuaStatus *status)
 {
     return status->state == 'Z' || status->state == 'X';

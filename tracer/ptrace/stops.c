@@ -11,6 +11,7 @@
 #include "tracer/clock.h"
 
 enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
+enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 200000000 };
 /* One that cua does not pass on to the command, and that does no harm when it comes late. */
 enum { TIMER_SIGNAL = SIGURG };
 
@@ -21,6 +22,8 @@ struct CuaStops {
     gboolean has_timer;
     timer_t timer;
     guint64 timer_ns;
+guint waits_until_spin;
+guint spin_pause;
 };
 
 static sigjmp_buf timed_out;
@@ -98,10 +101,8 @@ gboolean cua_stops_poll(CuaStops *stops, CuaStop *stop)
     return dequeue(stops, stop) || ask_kernel(stops, WNOHANG, stop);
 }
 
-gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop)
+static gboolean block(CuaStops *stops, guint64 deadline_ns, CuaStop *stop)
 {
-    if (dequeue(stops, stop))
-        return TRUE;
     set_timer(stops, deadline_ns);
     if (sigsetjmp(timed_out, 0)) {
         awaited = NULL;
@@ -114,6 +115,30 @@ gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop)
     gboolean found = ask_kernel(stops, may_block ? 0 : WNOHANG, stop);
     awaited = NULL;
     return found;
+}
+
+/* A thread on another core traps again sooner if we need no waking. Where spinning finds nothing,
+ * as calls are rare or the thread waits for our core, it is tried less and less often. */
+static gboolean spin(CuaStops *stops, CuaStop *stop)
+{
+    if (stops->waits_until_spin > 0) {
+        stops->waits_until_spin--;
+        return FALSE;
+    }
+    for (guint64 end_ns = cua_now_ns() + SPIN_NS; cua_now_ns() < end_ns;) {
+        if (ask_kernel(stops, WNOHANG, stop)) {
+            stops->spin_pause -= (stops->spin_pause + 7) / 8;
+            return TRUE;
+        }
+    }
+    stops->waits_until_spin = stops->spin_pause;
+    stops->spin_pause = MIN(2 * stops->spin_pause + 1, (guint)SPIN_PAUSE_MAX);
+    return FALSE;
+}
+
+gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop)
+{
+    return dequeue(stops, stop) || spin(stops, stop) || block(stops, deadline_ns, stop);
 }
 
 void cua_stops_gather(CuaStops *stops)
@@ -136,6 +161,19 @@ static int compare_tid(const void *stop, const void *tid)
 static gboolean is_queued(CuaStops *stops, pid_t tid)
 {
     return g_queue_find_custom(&stops->queue, &tid, compare_tid) != NULL;
+}
+
+void cua_stops_expedite(CuaStops *stops, pid_t tid)
+{
+    guint64 deadline_ns = cua_now_ns() + EXPEDITE_NS;
+    GList *link;
+    for (CuaStop stop; !(link = g_queue_find_custom(&stops->queue, &tid, compare_tid));) {
+        if (!block(stops, deadline_ns, &stop))
+            return;
+        enqueue(stops, &stop);
+    }
+    g_queue_unlink(&stops->queue, link);
+    g_queue_push_head_link(&stops->queue, link);
 }
 
 gboolean cua_stops_await(CuaStops *stops, pid_t tid, int *status)

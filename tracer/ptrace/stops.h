@@ -28,6 +28,8 @@ gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop);
  * After each stop that it gave us, this queues all that are pending. */
 void cua_stops_gather(CuaStops *stops);
 gboolean cua_stops_are_queued(const CuaStops *stops);
+/* Gives `tid` a moment to stop, and puts that stop first in the queue. */
+void cua_stops_expedite(CuaStops *stops, pid_t tid);
 /* Waits for the next stop of a thread that was resumed, and queues all others. If the thread is
  * ending or has been replaced by an exec, queues that too and returns FALSE. */
 gboolean cua_stops_await(CuaStops *stops, pid_t tid, int *status);

@@ -118,7 +118,7 @@ CuaGroup *cua_group_seize(CuaPtracer *ptracer, pid_t pid)
     /* Only threads that are not ours yet start threads that are not, and the kernel's list may
      * skip one while another ends; so go on until two rounds in a row find nothing. */
     for (guint idle_rounds = 0; idle_rounds < 2; idle_rounds++) {
-        g_autoptr(GArray) tids = cua_status_threads(pid);
+        g_autoptr(GArray) tids = cua_proc_threads(pid);
         for (guint i = 0; i < tids->len; i++) {
             errno = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i));
             if (errno == 0)
@@ -168,7 +168,10 @@ void cua_tracee_resume(CuaTracee *tracee)
     else
         ptrace(way_to_resume(tracee), tracee->tid, NULL, (long)tracee->signal);
     tracee->signal = 0;
-    tracee->settled = FALSE;
+tracee->settled = FALSE;
+if (tracee->goes_first)
+cua_stops_expedite(tracee->ptracer->stops, tracee->tid);
+tracee->goes_first = FALSE;
 }
 
 void cua_tracee_detach(CuaTracee *tracee)

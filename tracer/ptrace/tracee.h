@@ -63,6 +63,8 @@ typedef struct {
 } CuaHandlerFrame;
 
 enum { CUA_HANDLER_FRAMES_MAX = 8 };
+/* A handler that makes more system calls than this is taken to have been left by longjmp. */
+enum { CUA_SYSCALLS_IN_HANDLER_MAX = 256 };
 
 typedef struct {
     CuaPtracer *ptracer;
@@ -76,6 +78,7 @@ typedef struct {
     gboolean job_stopped; /* as the last such stop said */
     gboolean frozen;
     gboolean leaving; /* it is released, as soon as its transfer is over */
+gboolean goes_first; /* its next stop is to be handled before any other */
 gboolean is_new;
     gboolean in_vfork;
     gboolean exiting;
