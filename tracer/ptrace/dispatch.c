@@ -113,9 +113,16 @@ if (tracee->settled && !group->process && !group->image && !group->adopted && !t
 
 void cua_dispatch(CuaPtracer *ptracer, const CuaStop *stop)
 {
+    const CuaTracee *tracee = cua_tracee_find(ptracer, stop->tid);
+    gboolean is_end = !WIFSTOPPED(stop->status) || cua_stop_event(stop->status) == PTRACE_EVENT_EXIT;
+    pid_t ending_pid = tracee && is_end ? tracee->group->pid : 0;
     g_autofree CuaStop *child_stop = dispatch_one(ptracer, stop);
     if (child_stop)
         g_free(dispatch_one(ptracer, child_stop));
+
+    const CuaTracee *last = ending_pid ? cua_tracee_find(ptracer, ending_pid) : NULL;
+    if (last && last->exiting && last->group->thread_count == 1)
+        cua_restart_guard_reaping(ptracer, ending_pid);
 }
 
 void cua_dispatch_strangers(CuaPtracer *ptracer)

@@ -62,7 +62,7 @@ void cua_ptracer_serve(CuaPtracer *ptracer, guint64 deadline_ns, gboolean may_sl
         if (g_hash_table_size(ptracer->tracees) > 1 && stop.time_ns < deadline_ns)
             cua_stops_gather(ptracer->stops);
         cua_dispatch(ptracer, &stop);
-    } while (stop.time_ns < deadline_ns || cua_stops_are_queued(ptracer->stops));
+    } while (stop.time_ns < deadline_ns || cua_stops_has_queue(ptracer->stops));
     cua_dispatch_strangers(ptracer);
     if (ptracer->command_stop)
         report_command_stop(ptracer);

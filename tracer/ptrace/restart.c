@@ -1,6 +1,7 @@
 #include "tracer/ptrace/restart.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -124,4 +125,31 @@ void cua_restart_syscall_left(CuaTracee *tracee, gint64 result)
         ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
     else
         tracee->restarted_ns = 0;
+}
+
+static void halt_running(CuaPtracer *ptracer, const CuaGroup *group)
+{
+    g_autoptr(GPtrArray) tracees = cua_tracee_list(ptracer, group);
+    for (guint i = 0; i < tracees->len; i++) {
+        const CuaTracee *tracee = tracees->pdata[i];
+        CuaStatus status;
+        if (cua_status_read(tracee->tid, &status) &&
+            status.state == 'R')
+            cua_tracee_halt(tracee);
+    }
+}
+
+void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
+{
+    CuaStatus child, status;
+    const CuaGroup *parent =
+        cua_status_read(pid, &child) ? cua_group_find(ptracer, child.parent_pid) : NULL;
+    if (!parent || parent->thread_count == 1 || !cua_status_read(parent->pid, &status) ||
+        ((status.caught | status.ignored) & CUA_SIGNAL_BIT(SIGCHLD)))
+        return;
+    if (!cua_stops_await_zombie(pid))
+return;
+halt_running(ptracer, parent);
+cua_stops_expedite(ptracer->stops, pid);
+    halt_running(ptracer, parent);
 }

@@ -12,3 +12,7 @@ void cua_restart_mend(CuaTracee *tracee, CuaRegisters *registers, guint64 time_n
 void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers);
 /* Takes the stop at the end of a system call. */
 void cua_restart_syscall_left(CuaTracee *tracee, gint64 result);
+/* Process `pid` is about to end, and our reaping it sends its parent SIGCHLD. If that is ignored,
+ * the thread that it wakes must be the one to take it: were another quicker, it would leave the
+ * kernel with EINTR and without a stop. So this reaps while the parent's running threads stand. */
+void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid);

@@ -152,10 +152,8 @@ static void halt_blockers(CuaTracee *tracee)
     g_autoptr(GPtrArray) siblings = cua_tracee_list(tracee->ptracer, tracee->group);
     for (guint i = 0; i < siblings->len; i++) {
         const CuaTracee *other = siblings->pdata[i];
-        if (other == tracee || !(other->mask & TRAP_BIT) || other->frozen || other->exiting || other->in_vfork)
-            continue;
-        ptrace(PTRACE_INTERRUPT, other->tid, NULL, NULL);
-        cua_stops_expedite(tracee->ptracer->stops, other->tid);
+        if (other != tracee && (other->mask & TRAP_BIT))
+        cua_tracee_halt(other);
         }
 tracee->goes_first = siblings->len > 1;
 }

@@ -11,14 +11,15 @@
 #include "tracer/clock.h"
 
 enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
-enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 200000000 };
+enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 100000000, ZOMBIE_POLL_US = 20 };
 /* One that cua does not pass on to the command, and that does no harm when it comes late. */
 enum { TIMER_SIGNAL = SIGURG };
 
 struct CuaStops {
     GQueue queue;
-    gboolean with_usage;
-    gboolean may_be_unfair; /* the last stop came straight from the kernel */
+    pid_t only; /* whom to wait for; -1 for anybody */
+gboolean with_usage;
+gboolean may_be_unfair; /* the last stop came straight from the kernel */
     gboolean has_timer;
     timer_t timer;
     guint64 timer_ns;
@@ -59,7 +60,8 @@ static void set_timer(CuaStops *stops, guint64 deadline_ns)
 CuaStops *cua_stops_new(gboolean with_usage)
 {
     CuaStops *stops = g_new0(CuaStops, 1);
-    stops->with_usage = with_usage;
+    stops->only = -1;
+stops->with_usage = with_usage;
     return stops;
 }
 
@@ -74,7 +76,7 @@ void cua_stops_free(CuaStops *stops)
 static gboolean ask_kernel(const CuaStops *stops, int flags, CuaStop *stop)
 {
     stop->usage = (struct rusage){0};
-    stop->tid = wait4(-1, &stop->status, flags | __WALL | WUNTRACED,
+    stop->tid = wait4(stops->only, &stop->status, flags | __WALL | WUNTRACED,
                       stops->with_usage ? &stop->usage : NULL);
     if (stop->tid <= 0)
         return FALSE;
@@ -148,7 +150,7 @@ void cua_stops_gather(CuaStops *stops)
         enqueue(stops, &stop);
 }
 
-gboolean cua_stops_are_queued(const CuaStops *stops)
+gboolean cua_stops_has_queue(const CuaStops *stops)
 {
     return stops->queue.length > 0;
 }
@@ -158,27 +160,40 @@ static int compare_tid(const void *stop, const void *tid)
     return ((const CuaStop *)stop)->tid != *(const pid_t *)tid;
 }
 
-static gboolean is_queued(CuaStops *stops, pid_t tid)
+gboolean cua_stops_is_queued(CuaStops *stops, pid_t tid)
 {
     return g_queue_find_custom(&stops->queue, &tid, compare_tid) != NULL;
 }
 
+gboolean cua_stops_await_zombie(pid_t pid)
+{
+    for (guint64 deadline_ns = cua_now_ns() + EXPEDITE_NS; cua_now_ns() < deadline_ns;) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || info.si_pid)
+            return info.si_pid != 0;
+        g_usleep(ZOMBIE_POLL_US);
+    }
+    return FALSE;
+}
+
 void cua_stops_expedite(CuaStops *stops, pid_t tid)
 {
-    guint64 deadline_ns = cua_now_ns() + EXPEDITE_NS;
-    GList *link;
-    for (CuaStop stop; !(link = g_queue_find_custom(&stops->queue, &tid, compare_tid));) {
-        if (!block(stops, deadline_ns, &stop))
-            return;
-        enqueue(stops, &stop);
+    GList *link = g_queue_find_custom(&stops->queue, &tid, compare_tid);
+    if (link) {
+        g_queue_unlink(&stops->queue, link);
+        g_queue_push_head_link(&stops->queue, link);
+        return;
     }
-    g_queue_unlink(&stops->queue, link);
-    g_queue_push_head_link(&stops->queue, link);
+    CuaStop stop;
+    stops->only = tid;
+    if (block(stops, cua_now_ns() + EXPEDITE_NS, &stop))
+        g_queue_push_head(&stops->queue, g_memdup2(&stop, sizeof stop));
+    stops->only = -1;
 }
 
 gboolean cua_stops_await(CuaStops *stops, pid_t tid, int *status)
 {
-    if (is_queued(stops, tid))
+    if (cua_stops_is_queued(stops, tid))
         return FALSE;
     for (;;) {
         CuaStop stop;
@@ -203,5 +218,5 @@ gboolean cua_stops_can_report(CuaStops *stops, pid_t tid)
 {
     siginfo_t info;
     return waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 ||
-           is_queued(stops, tid);
+           cua_stops_is_queued(stops, tid);
 }

@@ -174,6 +174,15 @@ cua_stops_expedite(tracee->ptracer->stops, tracee->tid);
 tracee->goes_first = FALSE;
 }
 
+void cua_tracee_halt(const CuaTracee *tracee)
+{
+    CuaStops *stops = tracee->ptracer->stops;
+    if (tracee->frozen || tracee->exiting || tracee->in_vfork || cua_stops_is_queued(stops, tracee->tid))
+        return;
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    cua_stops_expedite(stops, tracee->tid);
+}
+
 void cua_tracee_detach(CuaTracee *tracee)
 {
     /* This fails for a thread that was killed meanwhile. It stays ours, and we have to reap it. */

@@ -122,6 +122,8 @@ GPtrArray *cua_tracee_list(const CuaPtracer *ptracer, const CuaGroup *group);
 CuaGroup *cua_group_seize(CuaPtracer *ptracer, pid_t pid);
 
 void cua_tracee_resume(CuaTracee *tracee);
+/* Stops a thread that may be running. Its stop stays queued, to be handled in its turn. */
+void cua_tracee_halt(const CuaTracee *tracee);
 /* Also removes it. */
 void cua_tracee_detach(CuaTracee *tracee);
 /* Moves a stopped thread on to PTRACE_EVENT_STOP, without running an instruction. FALSE if it is
