@@ -103,7 +103,8 @@ static CuaStop *dispatch_one(CuaPtracer *ptracer, const CuaStop *stop)
     } else {
         child_stop = take_stop(tracee, stop);
         const CuaGroup *group = tracee->group;
-if (tracee->settled && !group->process && !group->image && !group->adopted && !tracee->transferred)
+gboolean is_wanted = group->process || group->image || group->adopted || tracee->transferred;
+if (tracee->settled && !is_wanted)
             cua_tracee_detach(tracee);
         else
             cua_tracee_resume(tracee);

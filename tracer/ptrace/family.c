@@ -55,7 +55,8 @@ static void add_process(CuaTracee *parent, pid_t pid, gboolean shares_memory, gu
     CuaPtracer *ptracer = parent->ptracer;
     const CuaGroup *from = parent->group;
     CuaGroup *group = cua_group_get(ptracer, pid);
-    group->gadget = from->gadget;
+    group->vforked = parent->in_vfork;
+group->gadget = from->gadget;
     group->trap_action = from->trap_action;
     group->harmless_filters = from->harmless_filters;
     if (from->image)

@@ -52,11 +52,16 @@ static void forget(CuaTracee *tracee)
     cua_group_set_image(tracee->group, NULL);
 }
 
-static void await_stragglers(CuaPtracer *ptracer)
+static gboolean is_in_vfork(void *tid G_GNUC_UNUSED, void *tracee, void *data G_GNUC_UNUSED)
+{
+    return ((const CuaTracee *)tracee)->in_vfork;
+}
+
+static void serve_while_any(CuaPtracer *ptracer, GHRFunc is_awaited)
 {
     guint64 deadline_ns = cua_now_ns() + STRAGGLER_PATIENCE_NS;
     CuaStop stop;
-    while (g_hash_table_find(ptracer->tracees, is_straggler, NULL) &&
+    while (g_hash_table_find(ptracer->tracees, is_awaited, NULL) &&
            cua_stops_wait(ptracer->stops, deadline_ns, &stop))
         cua_dispatch(ptracer, &stop);
 }
@@ -72,8 +77,7 @@ static void end_transfers(CuaPtracer *ptracer)
         if (tracee->transferred)
             any |= ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
     }
-    if (any)
-        await_stragglers(ptracer);
+    if (any) serve_while_any(ptracer, is_straggler);
 }
 
 static void let_go(CuaTracee *tracee)
@@ -86,6 +90,26 @@ static void let_go(CuaTracee *tracee)
         cua_tracee_resume(tracee);
     else
         cua_tracee_detach(tracee);
+}
+
+static int parents_first(const void *a, const void *b)
+{
+    guint64 left = (*(CuaTracee *const *)a)->group->serial;
+    guint64 right = (*(CuaTracee *const *)b)->group->serial;
+    return (left > right) - (left < right);
+}
+
+/* A child that ended while the thread that forked it was still ours would send a SIGCHLD that is
+ * not discarded, and would wake a thread that is free already. Hence the order. */
+static void let_frozen_go(CuaPtracer *ptracer, gboolean only_vforked)
+{
+    g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
+    g_ptr_array_sort(all, parents_first);
+    for (guint i = 0; i < all->len; i++) {
+        CuaTracee *tracee = all->pdata[i];
+        if (tracee->frozen && (tracee->group->vforked || !only_vforked))
+            let_go(tracee);
+    }
 }
 
 void cua_ptracer_release(CuaPtracer *ptracer)
@@ -107,12 +131,11 @@ void cua_ptracer_release(CuaPtracer *ptracer)
             tidy_up(tracee, done);
     }
     /* From here on, a tracee that comes to a halt is detached. */
-    for (guint i = 0; i < all->len; i++) {
-        CuaTracee *tracee = all->pdata[i];
-        forget(tracee);
-        if (tracee->frozen)
-            let_go(tracee);
-    }
-    await_stragglers(ptracer);
+    for (guint i = 0; i < all->len; i++)
+        forget(all->pdata[i]);
+    let_frozen_go(ptracer, TRUE);
+    serve_while_any(ptracer, is_in_vfork);
+    let_frozen_go(ptracer, FALSE);
+    serve_while_any(ptracer, is_straggler);
     end_transfers(ptracer);
 }

@@ -21,6 +21,7 @@ CuaGroup *cua_group_get(CuaPtracer *ptracer, pid_t pid)
         return group;
     group = g_new0(CuaGroup, 1);
     group->pid = pid;
+group->serial = ++ptracer->group_count;
     g_hash_table_insert(ptracer->groups, GINT_TO_POINTER(pid), group);
     return group;
 }

@@ -28,7 +28,8 @@ struct CuaPtracer {
     GHashTable *strangers;      /* the first CuaStop of new tasks whose parent has yet to report */
     GHashTable *syscall_places; /* by CuaFile */
     CuaImage *last_image;       /* of the process that ended last, for a child that it left */
-    gboolean has_new_holds;
+    guint64 group_count;
+gboolean has_new_holds;
     gboolean freezing;
     gboolean releasing;
     int command_stop; /* the signal of a job control stop that the session has yet to hear of */
@@ -39,10 +40,12 @@ struct CuaPtracer {
 typedef struct {
     pid_t pid;
     guint thread_count;
+guint64 serial; /* higher than its parent's */
     CuaProcess *process; /* NULL unless it is recorded */
     CuaImage *image;     /* NULL while it can hold no int3 of ours */
     gboolean adopted;    /* it is recorded from its next exec on */
-    gboolean newly_held;
+    gboolean vforked; /* its parent waits for it to exec */
+gboolean newly_held;
     gboolean job_stopped;
     guint64 gadget; /* a system call instruction; 0 until one is needed */
     CuaKernelAction trap_action;
