@@ -65,12 +65,15 @@ void cua_cost_note_syscalls(const CuaTrapCost *cost, CuaSession *session)
 {
     if (cost->syscalls == 0)
         return;
-    double each_us = cost->quick_syscalls ? 2e-3 * (double)cost->quick_syscalls_ns / (double)cost->quick_syscalls : 0;
-    g_autofree char *price =
-        each_us > 0 ? g_strdup_printf("about %.0f us a call and %.1f ms in all", each_us,
-                                      each_us * (double)cost->syscalls / 1000)
-                    : g_strdup("some tens of microseconds a call");
+    double each_us = cost->quick_syscalls
+                         ? 2e-3 * (double)cost->quick_syscalls_ns / (double)cost->quick_syscalls
+                         : 0;
+    g_autofree char *price = each_us > 0
+                                 ? g_strdup_printf("about %.0f us a call and %.1f ms in all",
+                                                   each_us, each_us * (double)cost->syscalls / 1000)
+                                 : g_strdup("some tens of microseconds a call");
     cua_session_note(session, CUA_NOTE_MISSING, 0,
                      "--exact stopped the threads twice for each of %" G_GUINT64_FORMAT
-                     " system calls, which cost them %s.", cost->syscalls, price);
+                     " system calls, which cost them %s.",
+                     cost->syscalls, price);
 }

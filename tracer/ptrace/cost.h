@@ -17,9 +17,9 @@ typedef struct {
     guint rounds;
     guint64 samples_ns[CUA_COST_ROUNDS];
 
-guint64 syscalls;
-guint64 quick_syscalls; /* which did next to nothing, so their time is that of one stop */
-guint64 quick_syscalls_ns;
+    guint64 syscalls;
+    guint64 quick_syscalls; /* which did next to nothing, so their time is that of one stop */
+    guint64 quick_syscalls_ns;
 } CuaTrapCost;
 
 /* Takes a trap of thread `tid`, and returns whether to have it repeated. Sends a COST for probes of

@@ -103,8 +103,9 @@ static CuaStop *dispatch_one(CuaPtracer *ptracer, const CuaStop *stop)
     } else {
         child_stop = take_stop(tracee, stop);
         const CuaGroup *group = tracee->group;
-gboolean is_wanted = group->process || group->image || group->adopted || tracee->transferred;
-if (tracee->settled && !is_wanted)
+        gboolean is_wanted =
+            group->process || group->image || group->adopted || tracee->transferred;
+        if (tracee->settled && !is_wanted)
             cua_tracee_detach(tracee);
         else
             cua_tracee_resume(tracee);
@@ -115,7 +116,8 @@ if (tracee->settled && !is_wanted)
 void cua_dispatch(CuaPtracer *ptracer, const CuaStop *stop)
 {
     const CuaTracee *tracee = cua_tracee_find(ptracer, stop->tid);
-    gboolean is_end = !WIFSTOPPED(stop->status) || cua_stop_event(stop->status) == PTRACE_EVENT_EXIT;
+    gboolean is_end =
+        !WIFSTOPPED(stop->status) || cua_stop_event(stop->status) == PTRACE_EVENT_EXIT;
     pid_t ending_pid = tracee && is_end ? tracee->group->pid : 0;
     g_autofree CuaStop *child_stop = dispatch_one(ptracer, stop);
     if (child_stop)

@@ -56,7 +56,7 @@ static void add_process(CuaTracee *parent, pid_t pid, gboolean shares_memory, gu
     const CuaGroup *from = parent->group;
     CuaGroup *group = cua_group_get(ptracer, pid);
     group->vforked = parent->in_vfork;
-group->gadget = from->gadget;
+    group->gadget = from->gadget;
     group->trap_action = from->trap_action;
     group->harmless_filters = from->harmless_filters;
     if (from->image)

@@ -77,7 +77,8 @@ static void end_transfers(CuaPtracer *ptracer)
         if (tracee->transferred)
             any |= ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
     }
-    if (any) serve_while_any(ptracer, is_straggler);
+    if (any)
+        serve_while_any(ptracer, is_straggler);
 }
 
 static void let_go(CuaTracee *tracee)

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
-/* The kernel's own code for "EINTR if a handler runs, else start again". */
-enum { ERESTARTNOHAND = 514 };
+/* The kernel's own codes for a call that starts again if no handler runs. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
 enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
 /* The places of these arguments in write, sendto and recvfrom. */
 enum { BUFFER = 1, SIZE = 2, FLAGS = 3 };
@@ -51,14 +51,11 @@ static void mend_wait(CuaTracee *tracee, CuaRegisters *registers, guint64 time_n
     cua_registers_set(tracee->tid, registers);
 }
 
-static gboolean is_short_transfer(CuaRegisters *registers, gint64 result)
+static gboolean is_short_transfer(gint64 number, guint64 size, guint64 flags, gint64 result)
 {
-    gint64 number = cua_registers_syscall(registers);
-    guint64 flags = *cua_registers_syscall_argument(registers, FLAGS);
     gboolean wants_all = number == SYS_write || number == SYS_sendto ||
                          (number == SYS_recvfrom && flags == MSG_WAITALL);
-    return wants_all && result > 0 &&
-           (guint64)result < *cua_registers_syscall_argument(registers, SIZE);
+    return wants_all && result > 0 && (guint64)result < size;
 }
 
 static void move_buffer(CuaRegisters *registers, gint64 bytes)
@@ -86,10 +83,13 @@ void cua_restart_mend(CuaTracee *tracee, CuaRegisters *registers, guint64 time_n
     /* A close that fails has closed the descriptor all the same. */
     if (number < 0 || number == SYS_close || !cua_registers_are_native(registers))
         return;
+    gboolean stays = tracee->group->process || tracee->group->image || tracee->leaving;
     if (result == -EINTR) {
         mend_wait(tracee, registers, time_ns);
-    } else if ((tracee->group->process || tracee->group->image) && !tracee->transferred &&
-               is_short_transfer(registers, result) && has_byte_stream(tracee, registers)) {
+    } else if (stays && !tracee->transferred &&
+               is_short_transfer(number, *cua_registers_syscall_argument(registers, SIZE),
+                                 *cua_registers_syscall_argument(registers, FLAGS), result) &&
+               has_byte_stream(tracee, registers)) {
         tracee->transferred = result;
         move_buffer(registers, result);
         restart(tracee, registers);
@@ -110,21 +110,25 @@ void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers)
     if (!tracee->transferred)
         return;
     /* The kernel may have wound it back to the instruction already. */
-if (cua_registers_result(registers) != (guint64)-ERESTARTNOHAND)
-cua_registers_skip_syscall(registers);
+    if (cua_registers_result(registers) != (guint64)-ERESTARTNOHAND)
+        cua_registers_skip_syscall(registers);
     finish_transfer(tracee, registers, 0);
 }
 
 void cua_restart_syscall_left(CuaTracee *tracee, gint64 result)
 {
     CuaRegisters registers;
+    gboolean was_woken = result == -EINTR && tracee->syscall != SYS_rt_sigreturn;
+    if (!was_woken)
+        tracee->restarted_ns = 0;
+    was_woken |= is_short_transfer(tracee->syscall, tracee->syscall_arguments[SIZE],
+                                   tracee->syscall_arguments[FLAGS], result) ||
+                 (tracee->transferred && result == -ERESTARTSYS);
     if (tracee->transferred && cua_registers_get(tracee->tid, &registers))
         finish_transfer(tracee, &registers, result);
     /* Whatever woke it may be gone by now; make sure of a stop at which it is mended. */
-    if (result == -EINTR && tracee->syscall != SYS_rt_sigreturn)
+    if (was_woken)
         ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-    else
-        tracee->restarted_ns = 0;
 }
 
 static void halt_running(CuaPtracer *ptracer, const CuaGroup *group)
@@ -133,8 +137,7 @@ static void halt_running(CuaPtracer *ptracer, const CuaGroup *group)
     for (guint i = 0; i < tracees->len; i++) {
         const CuaTracee *tracee = tracees->pdata[i];
         CuaStatus status;
-        if (cua_status_read(tracee->tid, &status) &&
-            status.state == 'R')
+        if (cua_status_read(tracee->tid, &status) && status.state == 'R')
             cua_tracee_halt(tracee);
     }
 }
@@ -148,8 +151,8 @@ void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
         ((status.caught | status.ignored) & CUA_SIGNAL_BIT(SIGCHLD)))
         return;
     if (!cua_stops_await_zombie(pid))
-return;
-halt_running(ptracer, parent);
-cua_stops_expedite(ptracer->stops, pid);
+        return;
+    halt_running(ptracer, parent);
+    cua_stops_expedite(ptracer->stops, pid);
     halt_running(ptracer, parent);
 }

@@ -1,8 +1,8 @@
 /* Mends the system calls that are cut short because a thread is traced.
  *
- * A thread is woken when we stop it, and by ignored signals, which only a tracee is sent. The kernel
- * restarts most calls by itself. But some, such as epoll_wait, fail with EINTR, and a long write
- * returns what it has done so far. These are set to go on, unless a handler runs. */
+ * A thread is woken when we stop it, and by ignored signals, which only a tracee is sent. The
+ * kernel restarts most calls by itself. But some, such as epoll_wait, fail with EINTR, and a long
+ * write returns what it has done so far. These are set to go on, unless a handler runs. */
 #pragma once
 #include "tracer/ptrace/tracee.h"
 

@@ -192,9 +192,9 @@ gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error)
     for (guint i = 0; i < all->len; i++) {
         CuaTracee *tracee = all->pdata[i];
         const CuaGroup *group = tracee->group;
-if (tracee->frozen)
-cua_sigtrap_learn_mask(tracee, tracee->mask);
-if (tracee->frozen && group->image && !group->process->space &&
+        if (tracee->frozen)
+            cua_sigtrap_learn_mask(tracee, tracee->mask);
+        if (tracee->frozen && group->image && !group->process->space &&
             !probe_group(tracee, pid, error))
             return FALSE;
     }

@@ -61,7 +61,8 @@ void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *regis
     gboolean is_probed = image && image->space;
     CuaStatus status;
     tracee->signal = info->si_signo;
-    gboolean is_due = !is_probed || info->si_signo != SIGTRAP || cua_sigtrap_prepare_delivery(tracee, info);
+    gboolean is_due =
+        !is_probed || info->si_signo != SIGTRAP || cua_sigtrap_prepare_delivery(tracee, info);
     gboolean is_caught = is_due && cua_status_read(tracee->tid, &status) &&
                          (status.caught & CUA_SIGNAL_BIT(info->si_signo));
     if (is_caught)

@@ -9,7 +9,8 @@
 #include "tracer/ptrace/tracee.h"
 
 /* Takes a signal-delivery stop that is none of our traps. */
-void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *registers, guint64 time_ns);
+void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *registers,
+                         guint64 time_ns);
 /* Takes the SIGTRAP stop after a delivery with `entering_handler`. FALSE if it is another one. */
 gboolean cua_signals_handler_entered(CuaTracee *tracee, const siginfo_t *info);
 /* The tracee is on its way out of rt_sigreturn. */

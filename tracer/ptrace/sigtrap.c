@@ -94,7 +94,8 @@ void cua_sigtrap_learn_mask(CuaTracee *tracee, guint64 mask)
     tracee->mask = mask;
     /* It may be past a breakpoint's place, or in a handler whose return will unblock SIGTRAP. */
     gboolean may_be_in_handler = (mask & TRAP_BIT) && (mask & KIN_BITS) != KIN_BITS;
-    tracee->syscalls_to_follow = MAX(tracee->syscalls_to_follow, may_be_in_handler ? CUA_SYSCALLS_IN_HANDLER_MAX : 1);
+    tracee->syscalls_to_follow =
+        MAX(tracee->syscalls_to_follow, may_be_in_handler ? CUA_SYSCALLS_IN_HANDLER_MAX : 1);
 }
 
 void cua_sigtrap_after_exec(CuaTracee *tracee)
@@ -153,9 +154,9 @@ static void halt_blockers(CuaTracee *tracee)
     for (guint i = 0; i < siblings->len; i++) {
         const CuaTracee *other = siblings->pdata[i];
         if (other != tracee && (other->mask & TRAP_BIT))
-        cua_tracee_halt(other);
-        }
-tracee->goes_first = siblings->len > 1;
+            cua_tracee_halt(other);
+    }
+    tracee->goes_first = siblings->len > 1;
 }
 
 gboolean cua_sigtrap_prepare_delivery(CuaTracee *tracee, const siginfo_t *info)
@@ -170,8 +171,9 @@ gboolean cua_sigtrap_prepare_delivery(CuaTracee *tracee, const siginfo_t *info)
         return FALSE;
     }
     if (action->handler != HANDLER_DEFAULT)
-halt_blockers(tracee);
-if (cua_sigtrap_restore_action(tracee)) return FALSE;
+        halt_blockers(tracee);
+    if (cua_sigtrap_restore_action(tracee))
+        return FALSE;
     if (action->flags & SA_RESETHAND)
         action->handler = HANDLER_DEFAULT;
     return TRUE;

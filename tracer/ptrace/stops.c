@@ -18,13 +18,13 @@ enum { TIMER_SIGNAL = SIGURG };
 struct CuaStops {
     GQueue queue;
     pid_t only; /* whom to wait for; -1 for anybody */
-gboolean with_usage;
-gboolean may_be_unfair; /* the last stop came straight from the kernel */
+    gboolean with_usage;
+    gboolean may_be_unfair; /* the last stop came straight from the kernel */
     gboolean has_timer;
     timer_t timer;
     guint64 timer_ns;
-guint waits_until_spin;
-guint spin_pause;
+    guint waits_until_spin;
+    guint spin_pause;
 };
 
 static sigjmp_buf timed_out;
@@ -61,7 +61,7 @@ CuaStops *cua_stops_new(gboolean with_usage)
 {
     CuaStops *stops = g_new0(CuaStops, 1);
     stops->only = -1;
-stops->with_usage = with_usage;
+    stops->with_usage = with_usage;
     return stops;
 }
 

@@ -29,7 +29,8 @@ gboolean cua_stops_wait(CuaStops *stops, guint64 deadline_ns, CuaStop *stop);
 void cua_stops_gather(CuaStops *stops);
 gboolean cua_stops_has_queue(const CuaStops *stops);
 gboolean cua_stops_is_queued(CuaStops *stops, pid_t tid);
-/* Gives a process that is ending a moment to do so, and returns whether it has. Does not reap it. */
+/* Gives a process that is ending a moment to do so, and returns whether it has. Does not reap it.
+ */
 gboolean cua_stops_await_zombie(pid_t pid);
 /* Gives `tid` a moment to stop, and puts that stop first in the queue. */
 void cua_stops_expedite(CuaStops *stops, pid_t tid);

@@ -16,7 +16,7 @@ static CuaWaits *exact_waits(const CuaTracee *tracee)
 static void enter(CuaTracee *tracee, const struct __ptrace_syscall_info *info, guint64 time_ns)
 {
     tracee->syscall = (gint64)info->entry.nr;
-tracee->syscall_ns = time_ns;
+    tracee->syscall_ns = time_ns;
     memcpy(tracee->syscall_arguments, info->entry.args, sizeof tracee->syscall_arguments);
     cua_sigtrap_syscall_entered(tracee);
     if (exact_waits(tracee))
@@ -28,9 +28,9 @@ tracee->syscall_ns = time_ns;
 static void leave(CuaTracee *tracee, gint64 result, guint64 time_ns)
 {
     if (exact_waits(tracee)) {
-cua_waits_syscall_left(exact_waits(tracee), tracee->thread, result, time_ns);
-cua_cost_add_syscall(&tracee->ptracer->cost, time_ns - tracee->syscall_ns);
-}
+        cua_waits_syscall_left(exact_waits(tracee), tracee->thread, result, time_ns);
+        cua_cost_add_syscall(&tracee->ptracer->cost, time_ns - tracee->syscall_ns);
+    }
     cua_sigtrap_syscall_left(tracee, result);
     if (tracee->syscall == SYS_rt_sigreturn)
         cua_signals_handler_returned(tracee);

@@ -21,7 +21,7 @@ CuaGroup *cua_group_get(CuaPtracer *ptracer, pid_t pid)
         return group;
     group = g_new0(CuaGroup, 1);
     group->pid = pid;
-group->serial = ++ptracer->group_count;
+    group->serial = ++ptracer->group_count;
     g_hash_table_insert(ptracer->groups, GINT_TO_POINTER(pid), group);
     return group;
 }
@@ -153,7 +153,8 @@ static enum __ptrace_request way_to_resume(const CuaTracee *tracee)
     if (tracee->entering_handler)
         return PTRACE_SINGLESTEP;
     gboolean exact = tracee->thread && tracee->ptracer->session->options.exact;
-    return exact || tracee->syscalls_to_follow || tracee->transferred ? PTRACE_SYSCALL : PTRACE_CONT;
+    return exact || tracee->syscalls_to_follow || tracee->transferred ? PTRACE_SYSCALL
+                                                                      : PTRACE_CONT;
 }
 
 void cua_tracee_resume(CuaTracee *tracee)
@@ -169,16 +170,17 @@ void cua_tracee_resume(CuaTracee *tracee)
     else
         ptrace(way_to_resume(tracee), tracee->tid, NULL, (long)tracee->signal);
     tracee->signal = 0;
-tracee->settled = FALSE;
-if (tracee->goes_first)
-cua_stops_expedite(tracee->ptracer->stops, tracee->tid);
-tracee->goes_first = FALSE;
+    tracee->settled = FALSE;
+    if (tracee->goes_first)
+        cua_stops_expedite(tracee->ptracer->stops, tracee->tid);
+    tracee->goes_first = FALSE;
 }
 
 void cua_tracee_halt(const CuaTracee *tracee)
 {
     CuaStops *stops = tracee->ptracer->stops;
-    if (tracee->frozen || tracee->exiting || tracee->in_vfork || cua_stops_is_queued(stops, tracee->tid))
+    if (tracee->frozen || tracee->exiting || tracee->in_vfork ||
+        cua_stops_is_queued(stops, tracee->tid))
         return;
     ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
     cua_stops_expedite(stops, tracee->tid);

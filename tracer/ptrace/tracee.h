@@ -29,7 +29,7 @@ struct CuaPtracer {
     GHashTable *syscall_places; /* by CuaFile */
     CuaImage *last_image;       /* of the process that ended last, for a child that it left */
     guint64 group_count;
-gboolean has_new_holds;
+    gboolean has_new_holds;
     gboolean freezing;
     gboolean releasing;
     int command_stop; /* the signal of a job control stop that the session has yet to hear of */
@@ -40,12 +40,12 @@ gboolean has_new_holds;
 typedef struct {
     pid_t pid;
     guint thread_count;
-guint64 serial; /* higher than its parent's */
+    guint64 serial;      /* higher than its parent's */
     CuaProcess *process; /* NULL unless it is recorded */
     CuaImage *image;     /* NULL while it can hold no int3 of ours */
     gboolean adopted;    /* it is recorded from its next exec on */
-    gboolean vforked; /* its parent waits for it to exec */
-gboolean newly_held;
+    gboolean vforked;    /* its parent waits for it to exec */
+    gboolean newly_held;
     gboolean job_stopped;
     guint64 gadget; /* a system call instruction; 0 until one is needed */
     CuaKernelAction trap_action;
@@ -80,9 +80,9 @@ typedef struct {
     gboolean settled;     /* in PTRACE_EVENT_STOP: between instructions, before any restart */
     gboolean job_stopped; /* as the last such stop said */
     gboolean frozen;
-    gboolean leaving; /* it is released, as soon as its transfer is over */
-gboolean goes_first; /* its next stop is to be handled before any other */
-gboolean is_new;
+    gboolean leaving;    /* it is released, as soon as its transfer is over */
+    gboolean goes_first; /* its next stop is to be handled before any other */
+    gboolean is_new;
     gboolean in_vfork;
     gboolean exiting;
 
@@ -94,10 +94,11 @@ gboolean is_new;
     guint syscalls_to_follow;
     gint64 syscall; /* the one that it was seen to enter, or -1 */
     guint64 syscall_ns;
-guint64 syscall_arguments[CUA_ARGUMENT_COUNT];
-guint64 restarted_ns; /* when we first restarted the call that it is in, or 0 */
-gint64 transferred; /* the bytes that its call had moved before we made it go on with the rest */
-    guint64 mask; /* the blocked signals, when we last knew them for certain */
+    guint64 syscall_arguments[CUA_ARGUMENT_COUNT];
+    guint64 restarted_ns; /* when we first restarted the call that it is in, or 0 */
+    gint64
+        transferred; /* the bytes that its call had moved before we made it go on with the rest */
+    guint64 mask;    /* the blocked signals, when we last knew them for certain */
     CuaKernelAction new_trap_action;
 
     gboolean marked;     /* it began a longjmp or a throw after its last entry */

@@ -70,9 +70,9 @@ static void start_children(void)
     }
     require(waitpid(child, &status, 0) == child && status == 3 << 8, "a forked child");
     /* Not posix_spawn: it blocks SIGCHLD for a moment, which wakes other threads by itself. */
-child = vfork();
-if (child == 0)
-_exit(execl("/bin/true", "true", NULL));
+    child = vfork();
+    if (child == 0)
+        _exit(execl("/bin/true", "true", NULL));
     require(waitpid(child, &status, 0) == child && status == 0, "a spawned child");
     usleep(2000);
 }
@@ -135,9 +135,9 @@ static void *repeat(void *job)
 
 int main(void)
 {
-    static void (*const jobs[])(void) = {compute,       start_thread,  start_children,
-                                         wait_in_epoll, wait_in_sleep, wait_for_signal,
-                                         wait_on_socket, write_block,  read_slowly};
+    static void (*const jobs[])(void) = {compute,        start_thread,  start_children,
+                                         wait_in_epoll,  wait_in_sleep, wait_for_signal,
+                                         wait_on_socket, write_block,   read_slowly};
     sigset_t ending;
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);

@@ -107,7 +107,7 @@ unsigned long long *cua_registers_syscall_argument(CuaRegisters *registers, guin
 
 void cua_registers_skip_syscall(CuaRegisters *registers)
 {
-registers->rip += SYSCALL_SIZE;
+    registers->rip += SYSCALL_SIZE;
 }
 
 void cua_registers_ready_syscall(CuaRegisters *registers, guint64 gadget, guint64 number,
