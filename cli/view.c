@@ -1,6 +1,7 @@
 /* cua view: serves the timeline of a trace to a browser, until it is interrupted. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "analyzer/diff/diff.h"
 #include "analyzer/web/server.h"
@@ -30,7 +31,8 @@ static json_t *compare(const CuaScene *baseline, const CuaScene *scene)
     return cua_diff_json(diff);
 }
 
-static gboolean serve(CuaQueries *queries, GError **error)
+/* Returns only if the server did not start. */
+static void serve(CuaQueries *queries, GError **error)
 {
     /* Blocked before the server's threads start, so that this thread gets them. */
     sigset_t endings;
@@ -40,21 +42,29 @@ static gboolean serve(CuaQueries *queries, GError **error)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
 
-    g_autoptr(CuaServer) server = cua_server_start(queries, (guint)port, error);
+    const CuaServer *server = cua_server_start(queries, (guint)port, error);
     if (!server)
-        return FALSE;
+        return;
     puts(cua_server_url(server));
     fflush(stdout);
-    g_autoptr(CuaBrowser) browser =
+    CuaBrowser *browser =
         no_open ? NULL : cua_browser_open(cua_server_url(server), cua_server_port(server));
     fputs("cua view: serving until Ctrl-C\n", stderr);
     int received;
     sigwait(&endings, &received);
-    return TRUE;
+    g_clear_pointer(&browser, cua_browser_free);
+    exit(0);
 }
 
 static int run(char **operands, GError **error)
 {
+    if (baseline_path && g_file_test(baseline_path, G_FILE_TEST_IS_DIR)) {
+        g_set_error(
+            error, CUA_CLI_ERROR, 0,
+            "--baseline: %s is a folder; name one trace in it, or compare all with cua diff",
+            baseline_path);
+        return 0;
+    }
     if (port > G_MAXUINT16) {
         g_set_error(error, CUA_CLI_ERROR, 0, "--port: ports end at %d", G_MAXUINT16);
         return 0;

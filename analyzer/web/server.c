@@ -2,14 +2,14 @@
 
 #include <civetweb.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
 
 struct CuaServer {
     CuaQueries *queries;
-    struct mg_context *context;
-    char *prefix; /* "/TOKEN/" */
-    char *url;
+    char prefix[40]; /* "/TOKEN/" */
+    char url[64];
     guint port;
     int start_errno;
 };
@@ -91,33 +91,26 @@ static int note_failure(const struct mg_connection *connection, const char *mess
     return TRUE;
 }
 
-static char *make_prefix(GError **error)
+CuaServer *cua_server_start(CuaQueries *queries, guint port, GError **error)
 {
     guint64 secret[2];
     if (getrandom(secret, sizeof secret, 0) != sizeof secret) {
         g_set_error(error, CUA_WEB_ERROR, 0, "cannot make a token: %s", g_strerror(errno));
         return NULL;
     }
-    return g_strdup_printf("/%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x/", secret[0],
-                           secret[1]);
-}
-
-CuaServer *cua_server_start(CuaQueries *queries, guint port, GError **error)
-{
-    g_autoptr(CuaServer) server = g_new0(CuaServer, 1);
+    g_autofree CuaServer *server = g_new0(CuaServer, 1);
     server->queries = queries;
-    server->prefix = make_prefix(error);
-    if (!server->prefix)
-        return NULL;
+    g_snprintf(server->prefix, sizeof server->prefix, "/%016" PRIx64 "%016" PRIx64 "/", secret[0],
+               secret[1]);
 
     /* An idle connection holds a thread, and a browser keeps six. */
     g_autofree char *address = g_strdup_printf("127.0.0.1:%u", port);
     const char *options[] = {"listening_ports",   address, "num_threads", "16", "tcp_nodelay", "1",
                              "enable_keep_alive", "yes",   NULL};
     struct mg_callbacks callbacks = {.begin_request = handle_request, .log_message = note_failure};
-    server->context = mg_start(&callbacks, server, options);
+    struct mg_context *context = mg_start(&callbacks, server, options);
     struct mg_server_port listening;
-    if (!server->context || mg_get_server_ports(server->context, 1, &listening) != 1) {
+    if (!context || mg_get_server_ports(context, 1, &listening) != 1) {
         g_set_error(error, CUA_WEB_ERROR, 0,
                     "cannot listen on %s: %s; give another --port, or none to get a free one",
                     address,
@@ -125,17 +118,9 @@ CuaServer *cua_server_start(CuaQueries *queries, guint port, GError **error)
         return NULL;
     }
     server->port = listening.port;
-    server->url = g_strdup_printf("http://127.0.0.1:%u%s", server->port, server->prefix);
+    g_snprintf(server->url, sizeof server->url, "http://127.0.0.1:%u%s", server->port,
+               server->prefix);
     return g_steal_pointer(&server);
-}
-
-void cua_server_free(CuaServer *server)
-{
-    if (server->context)
-        mg_stop(server->context);
-    g_free(server->prefix);
-    g_free(server->url);
-    g_free(server);
 }
 
 guint cua_server_port(const CuaServer *server)

@@ -8,11 +8,9 @@
 
 typedef struct CuaServer CuaServer;
 
-/* Listens on 127.0.0.1, on any free port if `port` is 0, and answers from threads of its own. */
+/* Listens on 127.0.0.1, on any free port if `port` is 0, and answers from threads of its own.
+ * It ends with the process, as must `queries`: civetweb would take two seconds to stop. */
 CuaServer *cua_server_start(CuaQueries *queries, guint port, GError **error);
-/* Waits for the answers that are under way. */
-void cua_server_free(CuaServer *server);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaServer, cua_server_free)
 
 guint cua_server_port(const CuaServer *server);
 /* With the token. */
