@@ -10,3 +10,5 @@ void cua_waits_started(void);
 /* Just before an exec that is likely to succeed. After vfork, `pid` is not the ring's owner's,
  * and memory and TLS are the parent's. */
 void cua_waits_before_exec(int32_t pid, int is_own_process);
+/* Makes a call of syscall() through `real`, timing it if it is one that blocks. */
+long cua_waits_syscall(long number, const long arguments[6], long (*real)(long, ...));

@@ -1,0 +1,100 @@
+/* Where the program is: a line of a bash script, or else a snapshot of the stack. */
+#include "preload/waits/wrap.h"
+
+#include <errno.h>
+#include <string.h>
+
+static struct {
+    bool looked_up;
+    int (*line_number)(void);
+    const char *(*script_name)(void);
+} bash;
+
+static uintptr_t main_stack_end;
+
+void cua_place_set_stack_end(void *end)
+{
+    main_stack_end = (uintptr_t)end;
+}
+
+void cua_place_prepare(void)
+{
+    if (bash.looked_up)
+        return;
+    bash.line_number = cua_first_symbol("executing_line_number");
+    if (bash.line_number)
+        bash.script_name = cua_first_symbol("get_name_for_error");
+    bash.looked_up = true;
+}
+
+bool cua_place_send_line(void)
+{
+    const char *name = bash.script_name ? bash.script_name() : NULL;
+    if (!name)
+        return false;
+    uint32_t line = (uint32_t)bash.line_number();
+    CuaPart parts[] = {{&line, sizeof line}, {name, strlen(name)}};
+    cua_send(CUA_MESSAGE_SCRIPT_LINE, parts, 2);
+    return true;
+}
+
+bool cua_is_readable(const void *address)
+{
+    /* The kernel copies the mask in before it rejects the verb. Every sandbox allows this call. */
+    enum { NO_SUCH_VERB = -1, MASK_BYTES = 8 };
+    uintptr_t word = (uintptr_t)address & -(uintptr_t)MASK_BYTES;
+    return word && !cua_guest.sandboxed &&
+           CUA_SYSCALL(SYS_rt_sigprocmask, NO_SUCH_VERB, word, 0, MASK_BYTES) == -EINVAL;
+}
+
+static size_t readable_stack_bytes(uintptr_t start)
+{
+    /* glibc puts a thread's descriptor at the top of its stack. */
+    uintptr_t limit = start + CUA_STACK_BYTES;
+    if (main_stack_end > start && main_stack_end < limit)
+        limit = main_stack_end;
+    if (cua_thread_self() > start && cua_thread_self() < limit)
+        limit = cua_thread_self();
+
+    uintptr_t end = (start + CUA_PAGE_BYTES - 1) & -(uintptr_t)CUA_PAGE_BYTES;
+    while (end < limit && cua_is_readable((const void *)end))
+        end += CUA_PAGE_BYTES;
+    return (end < limit ? end : limit) - start;
+}
+
+static size_t find_repairs(const uintptr_t *stack, size_t size, CuaStackRepair *repairs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size / sizeof *stack && count < CUA_STACK_REPAIRS; i++) {
+        uintptr_t real = cua_real_return(stack[i]);
+        if (real != stack[i])
+            repairs[count++] = (CuaStackRepair){i * sizeof *stack, real};
+    }
+    return count;
+}
+
+bool cua_place_send(const CuaCall *call)
+{
+    cua_place_prepare();
+    if (cua_place_send_line())
+        return true;
+    if (!call)
+        return false;
+
+    CuaStackMessage message = {0};
+    CuaStackRepair repairs[CUA_STACK_REPAIRS];
+    uintptr_t pc = cua_real_return((uintptr_t)call->return_address);
+    message.stack_pointer = cua_call_registers(call, pc, message.registers);
+    const uintptr_t *stack = (const uintptr_t *)message.stack_pointer;
+    size_t size = readable_stack_bytes(message.stack_pointer);
+    if (cua_guest.flags & CUA_GUEST_CALLS)
+        message.repair_count = find_repairs(stack, size, repairs);
+
+    CuaPart parts[] = {
+        {&message, sizeof message},
+        {repairs, message.repair_count * sizeof *repairs},
+        {stack, size},
+    };
+    cua_send(CUA_MESSAGE_STACK, parts, 3);
+    return true;
+}

@@ -1,0 +1,130 @@
+/* What the parts of the guest's wait recorder share.
+ *
+ * Every wrapped function enters cua_wrap() with its arguments and its caller's registers in a
+ * CuaCall. A call that a signal handler or a library makes inside another is not timed: the time
+ * belongs to the outer one. Nothing here calls libc or touches errno. */
+#pragma once
+#include <sys/syscall.h>
+
+#include "format/shm_wrappers.h"
+#include "preload/clock.h"
+#include "preload/waits/x86_64/frame.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Either what the call returns, or a function for the stub to jump to. */
+typedef struct {
+    long result;
+    void *jump;
+} CuaAction;
+
+typedef struct {
+    uint64_t threshold_ticks;
+    uint64_t slice_ticks;
+    uint64_t floor_ticks; /* a call shorter than this cannot have blocked */
+    bool before_work;     /* the process has shown no sign of work yet */
+    bool threaded;
+    uint64_t read_bytes; /* through wrappers */
+    uint64_t written_bytes;
+} CuaWaitsState;
+
+extern CuaWaitsState cua_waits;
+extern const CuaWrapper cua_wrappers[CUA_CALL_COUNT];
+
+/* The child that this thread has just polled with WNOHANG, or -1 for any, or 0. */
+extern __thread int32_t cua_polled_child;
+
+static inline CuaCallId cua_call_id(const CuaCall *call)
+{
+    return call->id & ~CUA_CALL_RAW;
+}
+
+static inline CuaCallKind cua_call_kind(const CuaCall *call)
+{
+    return cua_wrappers[cua_call_id(call)].kind;
+}
+
+/* wrap.c */
+CuaAction cua_wrap(CuaCall *call);
+void *cua_wrap_real(CuaCallId id);
+long cua_wrap_forward(const CuaCall *call);
+
+/* timing.c */
+long cua_timing_call(const CuaCall *call, CuaRingWaits *waits);
+/* Returns false if another call is in progress. */
+bool cua_timing_begin(const CuaCall *call, CuaRingWaits *waits, uint64_t subject);
+/* Ends the call in progress without its frame, which may be gone. */
+void cua_timing_cut(CuaRingWaits *waits, CuaOutcome outcome, int32_t child);
+/* Sends the sums and the thread's counters, unless a call is in progress. */
+void cua_timing_slice(CuaRingWaits *waits);
+/* Notes this thread as the last to signal the condition at `address`. */
+void cua_timing_wake(uintptr_t address);
+
+/* descriptors.c */
+/* From a cache that is at most a slice old. */
+CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks);
+void cua_descriptor_forget(int fd);
+void cua_descriptor_describe(int fd, CuaTarget *target);
+bool cua_descriptor_is_connection(int fd);
+/* Tells the tracer if standard descriptor `fd` is a pipe. */
+void cua_descriptor_announce(int fd);
+void cua_target_copy(CuaTarget *target, CuaTargetKind kind, const void *bytes, size_t size);
+
+/* polls.c */
+enum { CUA_SELECT_WORDS = 4 };
+typedef struct {
+    unsigned long words[CUA_SELECT_WORDS];
+} CuaSelected;
+
+void cua_polls_watch(const CuaCall *call);
+void cua_polls_forget(int fd);
+/* select() clears its sets when it times out, so their start is saved first. */
+void cua_polls_save(const CuaCall *call, CuaSelected *selected);
+/* The descriptor that ended a poll, or -1. */
+int cua_polls_ready(const CuaCall *call, bool *writing);
+/* A connection that a poll watched, or -1. */
+int cua_polls_connection(const CuaCall *call, const CuaSelected *selected);
+
+/* place.c */
+/* Looks up what cua_place_send_line() needs, so that forked children need not. */
+void cua_place_prepare(void);
+/* Each returns whether it sent anything. */
+bool cua_place_send_line(void);
+bool cua_place_send(const CuaCall *call);
+void cua_place_set_stack_end(void *end);
+/* False also if that cannot be found out. */
+bool cua_is_readable(const void *address);
+
+/* spawn.c */
+long cua_spawn_fork(const CuaCall *call);
+CuaAction cua_spawn_vfork(const CuaCall *call, CuaRingWaits *waits);
+long cua_spawn_run(const CuaCall *call, CuaRingWaits *waits);
+long cua_spawn_reap(CuaCall *call, CuaRingWaits *waits);
+long cua_spawn_thread(CuaCall *call);
+bool cua_spawn_in_vfork(void);
+
+/* life.c */
+void cua_life_begin(CuaCall *call);
+void cua_life_work(void);
+void cua_life_forked(void);
+void cua_life_exit(int code);
+void cua_life_exit_now(int code);
+void cua_life_end_thread(void);
+void cua_life_read_usage(int who, CuaUsage *usage);
+
+/* loader.c */
+void cua_loader_start(uint64_t start_ticks, bool late);
+
+static inline void cua_send_one(uint32_t kind, const void *bytes, size_t size)
+{
+    cua_send(kind, &(CuaPart){bytes, size}, 1);
+}
+
+/* The calling thread's part of its ring, or NULL once the guest is inert. */
+static inline CuaRingWaits *cua_thread_waits(void)
+{
+    CuaRing *ring = cua_thread_ring();
+    return ring ? &ring->waits : NULL;
+}
+
+#pragma GCC visibility pop

@@ -1,0 +1,23 @@
+/* The function, file and line of an address in an ELF file, through libdw.
+ *
+ * Debug information is opened on first use and read a unit at a time. That of the C library is
+ * never opened: it is large and compressed, it is in every stack, and the tracer has rings to
+ * drain. */
+#pragma once
+#include "filters/elf.h"
+
+typedef struct CuaLines CuaLines;
+
+typedef struct {
+    const char *function; /* demangled */
+    const char *file;
+    guint32 line;
+} CuaLine;
+
+CuaLines *cua_lines_new(CuaElf *elf);
+void cua_lines_free(CuaLines *lines);
+
+gboolean cua_lines_has_debug_info(CuaLines *lines);
+/* At least one CuaLine: the inlined functions at `address`, innermost first, then the real one.
+ * Unknown parts are "". It lives as long as `lines`. */
+const GArray *cua_lines_at(CuaLines *lines, guint64 address);
