@@ -32,22 +32,15 @@ static CuaProcessState *state_of_child(const CuaProcessState *parent, const Chil
     return process ? process->waits : NULL;
 }
 
-void cua_children_add(CuaProcessState *parent, CuaProcess *process)
+void cua_children_add(CuaProcessState *parent, CuaProcess *process, gboolean from_popen)
 {
     if (!parent->children)
         parent->children = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     /* The first process of a pid namespace is 1 to itself, but not to its parent. */
     gboolean shares_our_numbers = parent->process->pid == parent->process->own_pid;
     pid_t key = shares_our_numbers && process->pid ? process->pid : process->own_pid;
-    Child child = {.id = process->id, .pid = process->pid};
+    Child child = {.id = process->id, .pid = process->pid, .from_popen = from_popen};
     g_hash_table_insert(parent->children, GINT_TO_POINTER(key), g_memdup2(&child, sizeof child));
-}
-
-void cua_children_mark_popen(CuaProcessState *parent, pid_t pid)
-{
-    Child *child = find(parent, pid);
-    if (child)
-        child->from_popen = TRUE;
 }
 
 guint32 cua_children_id(const CuaProcessState *parent, pid_t pid)
@@ -115,8 +108,7 @@ static gboolean explain_held_wait(CuaThreadState *state, guint32 child, guint64 
     CuaDraft *held = &state->held;
     if (!state->holds || time_ns > held->end_ns + REAP_NS)
         return FALSE;
-    if (held->pipe && !held->peer_process)
-        held->peer_process = cua_pipes_peer(cua_process_state(state->thread->process), held);
+    cua_pipes_find_peer(state);
     if (held->category == CUA_PIPE && (held->peer_process || !held->wakeable)) {
         held->peer_process = held->peer_process ?: child;
         return FALSE;
@@ -172,7 +164,9 @@ void cua_children_reaped(CuaThreadState *state, const CuaReapedMessage *message)
     process->end.flags |= CUA_EXIT_HAS_STATUS;
     if (woke_us)
         reaped->woke_parent_ns = state->held.end_ns;
-    cua_tasks_process_gone(state->waits->session->tasks, process, state->reaped_ns);
+    reaped->is_reaped = TRUE;
+    if (!process->end.end_ns)
+        process->end.end_ns = state->reaped_ns;
     cua_totals_settle_end(reaped);
 }
 
@@ -213,6 +207,9 @@ void cua_pipes_add(CuaProcessState *holder, guint64 inode, gboolean writing)
 
 void cua_pipes_drop(CuaProcessState *holder)
 {
+    /* A wait that is being held back may have been for this very process. */
+    for (GList *link = holder->pipes ? holder->waits->holding.head : NULL; link; link = link->next)
+        cua_pipes_find_peer(link->data);
     for (guint i = 0; holder->pipes && i < holder->pipes->len; i++)
         drop_end(holder->waits, &g_array_index(holder->pipes, PipeEnd, i));
     g_clear_pointer(&holder->pipes, g_array_unref);
@@ -220,8 +217,12 @@ void cua_pipes_drop(CuaProcessState *holder)
 
 /* Of the holders that lived through to the end of the wait, the oldest: the others are usually its
  * children, and its own waits lead on to them. */
-guint32 cua_pipes_peer(const CuaProcessState *waiter, const CuaDraft *draft)
+void cua_pipes_find_peer(CuaThreadState *state)
 {
+    const CuaProcessState *waiter = cua_process_state(state->thread->process);
+    CuaDraft *draft = &state->held;
+    if (!draft->pipe || draft->peer_process)
+        return;
     GQueue *holders =
         g_hash_table_lookup(waiter->waits->pipes, pipe_key(draft->pipe, !draft->writing));
     guint32 oldest = 0;
@@ -234,5 +235,5 @@ guint32 cua_pipes_peer(const CuaProcessState *waiter, const CuaDraft *draft)
             (!oldest || process->id < oldest))
             oldest = process->id;
     }
-    return oldest;
+    draft->peer_process = oldest;
 }

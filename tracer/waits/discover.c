@@ -4,10 +4,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tracer/proc.h"
+
 /* A process with a guest speaks for itself, unless it makes raw system calls. */
 #define GUEST_CHECK_NS (50 * CUA_MS)
 #define COUNT_NS (100 * CUA_MS)
 #define IDLE_CHECK_NS CUA_SECOND
+
+/* Or is about to have one. */
+static gboolean has_guest(const CuaProcess *process)
+{
+    if (process->exec_ns)
+        return process->exec_kind == CUA_EXEC_WITH_GUEST;
+    return process->has_guest || process->began_ns;
+}
 
 static guint64 number_after(const char *text, const char *label)
 {
@@ -22,13 +32,13 @@ static void take_totals(CuaProcessState *owner, const CuaProcStat *stat, gboolea
     guint64 peak = MAX(sampled->usage.max_rss_bytes, stat->own.max_rss_bytes);
     sampled->usage = stat->own;
     sampled->usage.max_rss_bytes = peak;
-    if (!process->has_guest)
+    if (!has_guest(process))
         owner->of_children.usage = stat->children;
     if (!with_bytes)
         return;
 
     char text[256];
-    if (cua_proc_read(owner->waits, NULL, process->pid, 0, "io", text, sizeof text)) {
+    if (cua_proc_reread(owner->waits, NULL, process->pid, 0, "io", text, sizeof text)) {
         sampled->read_bytes = number_after(text, "rchar:");
         sampled->written_bytes = number_after(text, "wchar:");
     }
@@ -53,28 +63,29 @@ static guint64 start_of(const CuaProcessState *owner, const CuaProcStat *stat, g
     return CLAMP(stat->start_ns, earliest_ns, MAX(now_ns, earliest_ns));
 }
 
-static pid_t own_number(const CuaProcessState *owner, pid_t pid, pid_t tid)
+/* A task's number in its own pid namespace is the last of several. */
+static pid_t own_number(pid_t tid)
 {
-    if (tid && owner->process->pid == owner->process->own_pid)
-        return tid;
-    return cua_proc_own_pid(owner->waits, pid, tid);
+    g_autofree char *numbers = cua_proc_status_field(tid, "NSpid");
+    const char *last = numbers ? strrchr(numbers, '\t') : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : tid;
 }
 
 static void find_threads(CuaProcessState *owner, guint64 now_ns)
 {
     CuaProcess *process = owner->process;
     CuaTasks *tasks = owner->waits->session->tasks;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", process->pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t tid = (pid_t)strtol(name, NULL, 10);
+    g_autoptr(GArray) tids = cua_proc_threads(process->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
         CuaProcStat stat;
         if (cua_tasks_thread(tasks, tid) ||
             !cua_proc_stat(owner->waits, NULL, process->pid, tid, &stat) || stat.state == 'X')
             continue;
         guint64 start_ns = start_of(owner, &stat, owner->checked_ns, now_ns);
-        CuaThread *thread = cua_tasks_add_thread(tasks, process, tid,
-                                                 own_number(owner, process->pid, tid), start_ns);
+        CuaThread *thread = cua_tasks_add_thread(
+            tasks, process, tid, process->pid == process->own_pid ? tid : own_number(tid),
+            start_ns);
         memcpy(thread->name, stat.name, sizeof thread->name);
     }
 }
@@ -82,10 +93,9 @@ static void find_threads(CuaProcessState *owner, guint64 now_ns)
 static void note_pipes(CuaProcessState *owner)
 {
     for (int fd = 0; fd <= 2; fd++) {
-        char path[64];
-        char link[64] = "";
-        g_snprintf(path, sizeof path, "/proc/%d/fd/%d", owner->process->pid, fd);
-        if (readlink(path, link, sizeof link - 1) > 0 && g_str_has_prefix(link, "pipe:["))
+        g_autofree char *name = g_strdup_printf("fd/%d", fd);
+        g_autofree char *link = cua_proc_link(owner->process->pid, name);
+        if (link && g_str_has_prefix(link, "pipe:["))
             cua_pipes_add(owner, number_after(link, "["), fd != 0);
     }
 }
@@ -95,7 +105,7 @@ static void describe(CuaProcessState *owner, const CuaProcStat *stat, guint64 ti
     CuaProcess *process = owner->process;
     cua_tasks_describe_from_proc(owner->waits->session->tasks, process, time_ns);
     owner->image_mark = stat->image_mark;
-    owner->awaits_exec = FALSE;
+
     note_pipes(owner);
 }
 
@@ -107,8 +117,8 @@ void cua_discover_children(CuaThreadState *state, guint64 now_ns)
     char text[16384];
     guint64 since_ns = state->searched_ns;
     state->searched_ns = now_ns;
-    if (parent->ptrace || !cua_proc_read(state->waits, &state->children_file, parent->pid,
-                                         state->thread->tid, "children", text, sizeof text))
+    if (parent->ptrace || !cua_proc_reread(state->waits, &state->children_file, parent->pid,
+                                           state->thread->tid, "children", text, sizeof text))
         return;
 
     char *next = text;
@@ -118,13 +128,13 @@ void cua_discover_children(CuaThreadState *state, guint64 now_ns)
             !cua_proc_stat(state->waits, NULL, pid, 0, &stat) || strchr("ZX", stat.state))
             continue;
         /* A guest's child is given time to announce itself. */
-        if (parent->has_guest && stat.start_ns + GUEST_CHECK_NS / 2 > now_ns) {
+        if (has_guest(parent) && stat.start_ns + GUEST_CHECK_NS / 2 > now_ns) {
             state->searched_ns = since_ns;
             continue;
         }
         guint64 start_ns = start_of(owner, &stat, since_ns, now_ns);
-        CuaProcess *child = cua_tasks_add_process(tasks, pid, own_number(owner, pid, 0), parent,
-                                                  state->thread, start_ns);
+        CuaProcess *child =
+            cua_tasks_add_process(tasks, pid, own_number(pid), parent, state->thread, start_ns);
         CuaProcessState *found = cua_process_state(child);
         found->awaits_exec = TRUE;
         if (stat.has_execed && stat.image_mark)
@@ -140,11 +150,11 @@ static void notice_exec(CuaProcessState *owner, const CuaProcStat *stat)
                            : owner->image_mark && owner->image_mark != stat->image_mark;
     if (!stat->image_mark)
         return;
-    if (changed && !process->has_guest && !process->ptrace) {
+    if (changed && !has_guest(process) && !process->ptrace) {
         guint64 time_ns = owner->checked_ns;
         cua_tasks_replace_image(owner->waits->session->tasks, process, time_ns);
         describe(owner, stat, time_ns);
-    } else if (!owner->image_mark && !process->has_guest) {
+    } else if (!owner->image_mark && !has_guest(process)) {
         note_pipes(owner);
     }
     owner->image_mark = stat->image_mark;
@@ -153,8 +163,8 @@ static void notice_exec(CuaProcessState *owner, const CuaProcStat *stat)
 void cua_discover(CuaProcessState *owner, guint64 now_ns)
 {
     CuaProcess *process = owner->process;
-    guint64 pause_ns = !owner->has_run ? IDLE_CHECK_NS : process->has_guest ? GUEST_CHECK_NS : 0;
-    gboolean is_new = !owner->counted_ns && !process->has_guest;
+    guint64 pause_ns = !owner->has_run ? IDLE_CHECK_NS : has_guest(process) ? GUEST_CHECK_NS : 0;
+    gboolean is_new = !owner->counted_ns && !has_guest(process);
     CuaProcStat stat;
     if ((!is_new && now_ns < owner->checked_ns + pause_ns) ||
         !cua_proc_stat(owner->waits, &owner->stat_file, process->pid, 0, &stat))

@@ -52,7 +52,8 @@ GArray *cua_ledger_functions(const CuaThreadState *state, guint64 start_ns)
     GArray *functions = NULL;
     for (guint32 i = 1; calls->frames && i < calls->capacity; i++) {
         /* A probed function that the wrapper called has returned by now, but its frame remains. */
-        if (i > calls->depth && calls->frames[i].start_ns < start_ns)
+        if (i > calls->depth &&
+            (calls->frames[i].start_ns < start_ns || calls->frames[i].start_ns > calls->last_ns))
             break;
         if (calls->frames[i].site)
             add_function(&functions, cua_catalog_function_of_site(catalog, calls->frames[i].site));
@@ -115,8 +116,7 @@ void cua_ledger_release_held(CuaThreadState *state)
     g_queue_unlink(&state->waits->holding, &state->holding_link);
 
     CuaDraft *draft = &state->held;
-    if (draft->pipe && !draft->peer_process)
-        draft->peer_process = cua_pipes_peer(cua_process_state(state->thread->process), draft);
+    cua_pipes_find_peer(state);
     CuaIds functions = {0};
     if (draft->functions)
         functions = (CuaIds){(const guint32 *)draft->functions->data, draft->functions->len};

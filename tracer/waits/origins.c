@@ -198,13 +198,18 @@ static void guess_origin(CuaProcessState *owner, const char *const *argv, const 
     set_origin(owner, site, TRUE);
 }
 
-void cua_origins_inherit(CuaProcessState *child, const CuaProcessState *parent)
+void cua_origins_inherit(CuaProcessState *child, CuaProcessState *parent)
 {
+    const CuaSpawn *spawn = &child->waits->spawn;
+    gboolean told = spawn->parent == parent->process->id && spawn->pid == child->process->own_pid;
+    cua_children_add(parent, child->process, told && spawn->from_popen);
     child->script = parent->script;
     child->script_cursor = parent->script_cursor;
     child->passes_origin_on = parent->passes_origin_on;
     if (parent->passes_origin_on && parent->origin)
         set_origin(child, parent->origin, parent->origin_guessed);
+    else if (told && spawn->site)
+        set_origin(child, spawn->site, FALSE);
 }
 
 void cua_origins_described(CuaProcessState *owner, const char *const *argv, const char *cwd)
@@ -229,12 +234,7 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
     CuaSession *session = state->waits->session;
     CuaProcess *sender = state->thread->process;
     CuaProcessState *owner = cua_process_state(sender);
-    CuaProcess *process = message->pid == sender->own_pid
-                              ? sender
-                              : cua_tasks_process_seen_by(session->tasks, sender, message->pid);
     state->spawned_pid = message->pid;
-    if (message->call == CUA_CALL_popen)
-        cua_children_mark_popen(owner, message->pid);
 
     /* Only a line of the program's own source is worth unwinding for, and a shell's is not. */
     gboolean is_shell_or_make = owner->script || owner->passes_origin_on;
@@ -245,8 +245,17 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
     CuaDraft draft = {0};
     if (state->script_line || (program && cua_unwinder_has_lines(session->unwinder, program)))
         cua_stack_from_guest(state, &draft);
-    if (process && draft.site && *draft.site && !keeps_origin)
-        set_origin(cua_process_state(process), draft.site, FALSE);
+    if (keeps_origin || (draft.site && !*draft.site))
+        g_clear_pointer(&draft.site, g_free);
+
+    CuaSpawn *spawn = &state->waits->spawn;
+    if (message->pid != sender->own_pid) {
+        g_free(spawn->site);
+        *spawn = (CuaSpawn){sender->id, message->pid, message->call == CUA_CALL_popen,
+                            g_steal_pointer(&draft.site)};
+    } else if (draft.site) {
+        set_origin(owner, draft.site, FALSE);
+    }
     cua_draft_clear(&draft);
     cua_stack_forget(state);
 }

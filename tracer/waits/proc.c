@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-gboolean cua_proc_read(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, const char *name,
-                       char *text, gsize size)
+gboolean cua_proc_reread(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, const char *name,
+                         char *text, gsize size)
 {
     int fd = file ? file->fd_plus_one - 1 : -1;
     if (fd < 0) {
@@ -82,7 +82,7 @@ gboolean cua_proc_stat(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid,
         FORKED_WITHOUT_EXEC = 0x40,
     };
     char text[1024];
-    if (!cua_proc_read(waits, file, pid, tid, "stat", text, sizeof text))
+    if (!cua_proc_reread(waits, file, pid, tid, "stat", text, sizeof text))
         return FALSE;
     const char *name = strchr(text, '(');
     char *next = strrchr(text, ')');
@@ -106,17 +106,4 @@ gboolean cua_proc_stat(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid,
     stat->image_mark = field[STACK_START] ? field[STACK_START] ^ field[CODE_END] : 0;
     stat->has_execed = !(field[FLAGS] & FORKED_WITHOUT_EXEC);
     return TRUE;
-}
-
-pid_t cua_proc_own_pid(CuaWaits *waits, pid_t pid, pid_t tid)
-{
-    char text[4096];
-    char *next = cua_proc_read(waits, NULL, pid, tid, "status", text, sizeof text)
-                     ? strstr(text, "\nNSpid:")
-                     : NULL;
-    pid_t own = tid ?: pid;
-    if (next)
-        for (next += strlen("\nNSpid:"); *next == '\t';)
-            own = (pid_t)strtol(next + 1, &next, 10);
-    return own;
 }

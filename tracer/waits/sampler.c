@@ -44,8 +44,8 @@ gboolean cua_sampler_read(CuaThreadState *state, CuaReading *reading)
 {
     const CuaThread *thread = state->thread;
     char text[80];
-    if (!thread->tid || !cua_proc_read(state->waits, &state->schedstat_file, thread->process->pid,
-                                       thread->tid, "schedstat", text, sizeof text))
+    if (!thread->tid || !cua_proc_reread(state->waits, &state->schedstat_file, thread->process->pid,
+                                         thread->tid, "schedstat", text, sizeof text))
         return FALSE;
     char *next = text;
     reading->kind = CUA_READING_SAMPLED;
@@ -236,8 +236,8 @@ static void refresh_name(CuaThreadState *state, guint64 now_ns)
         return;
     /* A young thread may be about to name itself. */
     state->named_ns = now_ns - (now_ns - thread->start_ns < SLICE_NS ? NAME_NS - SLICE_NS : 0);
-    if (cua_proc_read(state->waits, NULL, thread->process->pid, thread->tid, "comm", name,
-                      sizeof name))
+    if (cua_proc_reread(state->waits, NULL, thread->process->pid, thread->tid, "comm", name,
+                        sizeof name))
         g_strlcpy(thread->name, g_strchomp(name), sizeof thread->name);
 }
 
@@ -414,7 +414,8 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     for (GList *link = processes->head; link; link = link->next) {
         CuaProcess *process = link->data;
         gboolean is_young = process->start_ns + SHORTEST_PERIOD_NS / 2 > now_ns;
-        if (process->pid && !process->gone && (!is_young || waits->attached_ns))
+        if (process->pid && !process->gone && !cua_process_state(process)->is_reaped &&
+            (!is_young || waits->attached_ns))
             sample_process(cua_process_state(process), now_ns);
     }
 
@@ -430,7 +431,8 @@ void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)
 {
     CuaSpan *span = &state->span;
     CuaProcess *process = state->thread->process;
-    gboolean is_alive = !state->said_goodbye && !process->gone && !state->lost;
+    gboolean is_alive = !state->said_goodbye && !process->gone && !state->lost &&
+                        !cua_process_state(process)->is_reaped;
     if (is_alive)
         look(state, cua_now_ns());
     if (!span->open && !state->said_goodbye)

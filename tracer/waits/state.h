@@ -14,12 +14,21 @@
 
 typedef struct CuaScript CuaScript;
 
+/* A child that shares its parent's memory tells where it comes from just before it is known. */
+typedef struct {
+    guint32 parent;
+    pid_t pid;
+    gboolean from_popen;
+    char *site;
+} CuaSpawn;
+
 struct CuaWaits {
     CuaSession *session;
     GQueue holding;      /* the CuaThreadState that hold a wait back, oldest first */
     GHashTable *pipes;   /* by inode and direction: a GQueue of the CuaProcessState that hold it */
     GHashTable *scripts; /* by path */
     GHashTable *variables; /* names, by file and address */
+    CuaSpawn spawn;
     guint64 next_round_ns;
     guint64 round_cost_ns; /* a moving average */
     guint64 attached_ns;   /* tasks that began by now were there before us */
@@ -176,6 +185,7 @@ typedef struct {
     guint64 exit_ns; /* each of these is 0 if unknown */
     guint64 woke_parent_ns;
     guint64 alive_ns;
+    gboolean is_reaped;
     gboolean has_own_totals;
     gboolean bytes_include_children;
     gboolean has_inclusive;
@@ -256,13 +266,12 @@ void cua_stack_forget(CuaThreadState *state);
 
 /* origins.c */
 void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message);
-void cua_origins_inherit(CuaProcessState *child, const CuaProcessState *parent);
+void cua_origins_inherit(CuaProcessState *child, CuaProcessState *parent);
 void cua_origins_described(CuaProcessState *owner, const char *const *argv, const char *cwd);
 void cua_script_free(gpointer script);
 
 /* children.c */
-void cua_children_add(CuaProcessState *parent, CuaProcess *child);
-void cua_children_mark_popen(CuaProcessState *parent, pid_t pid);
+void cua_children_add(CuaProcessState *parent, CuaProcess *child, gboolean from_popen);
 /* The id of the child that the process knows as `pid`, or with -1 of its only one; or 0. */
 guint32 cua_children_id(const CuaProcessState *parent, pid_t pid);
 /* The id of a child that has just gone, which is then forgotten; or 0. */
@@ -270,8 +279,8 @@ guint32 cua_children_take_gone(CuaProcessState *parent, guint64 time_ns);
 void cua_children_reaped(CuaThreadState *state, const CuaReapedMessage *message);
 void cua_pipes_add(CuaProcessState *holder, guint64 inode, gboolean writing);
 void cua_pipes_drop(CuaProcessState *holder);
-/* The process at the other end of the draft's pipe, or 0. */
-guint32 cua_pipes_peer(const CuaProcessState *waiter, const CuaDraft *draft);
+/* If the held wait was on a pipe, gives it the process at the other end. */
+void cua_pipes_find_peer(CuaThreadState *state);
 
 /* totals.c */
 void cua_totals_exit(CuaThreadState *state, const CuaExitMessage *message);
@@ -302,8 +311,8 @@ void cua_discover_totals(CuaProcessState *owner);
 /* proc.c */
 /* Reads /proc/PID/task/TID/NAME, or with a `tid` of 0 /proc/PID/NAME, and ends it with a NUL.
  * `file` keeps it open, and may be NULL. Returns FALSE with errno set. */
-gboolean cua_proc_read(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, const char *name,
-                       char *text, gsize size);
+gboolean cua_proc_reread(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, const char *name,
+                         char *text, gsize size);
 void cua_proc_close(CuaWaits *waits, CuaProcFile *file);
 /* Returns how many bytes it could read. */
 gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size);
@@ -320,5 +329,3 @@ typedef struct {
 } CuaProcStat;
 
 gboolean cua_proc_stat(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, CuaProcStat *stat);
-/* The number of a task in its own pid namespace. */
-pid_t cua_proc_own_pid(CuaWaits *waits, pid_t pid, pid_t tid);

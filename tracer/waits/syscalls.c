@@ -141,7 +141,7 @@ static void list_epolled(CuaWaits *waits, pid_t pid, int epoll_fd, GArray *fds)
     char name[32];
     char text[4096];
     g_snprintf(name, sizeof name, "fdinfo/%d", epoll_fd);
-    if (!cua_proc_read(waits, NULL, pid, 0, name, text, sizeof text))
+    if (!cua_proc_reread(waits, NULL, pid, 0, name, text, sizeof text))
         return;
     for (char *next = text; (next = strstr(next, "tfd:"));) {
         int fd = (int)strtol(next + strlen("tfd:"), &next, 10);
@@ -278,8 +278,8 @@ static const Channel *channel_of(const CuaThreadState *state)
 {
     char text[128];
     const CuaThread *thread = state->thread;
-    if (cua_proc_read(state->waits, NULL, thread->process->pid, thread->tid, "wchan", text,
-                      sizeof text))
+    if (cua_proc_reread(state->waits, NULL, thread->process->pid, thread->tid, "wchan", text,
+                        sizeof text))
         for (guint i = 0; i < G_N_ELEMENTS(channels); i++)
             if (strstr(text, channels[i].part))
                 return &channels[i];
@@ -317,8 +317,8 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span)
     const CuaThread *thread = state->thread;
     CuaDraft *draft = &span->draft;
     char text[256];
-    if (!cua_proc_read(state->waits, &state->syscall_file, thread->process->pid, thread->tid,
-                       "syscall", text, sizeof text)) {
+    if (!cua_proc_reread(state->waits, &state->syscall_file, thread->process->pid, thread->tid,
+                         "syscall", text, sizeof text)) {
         if ((errno != EPERM && errno != EACCES) || !sight_by_state(state, draft))
             return FALSE;
         note_denial(state);

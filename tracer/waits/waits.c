@@ -24,6 +24,7 @@ void cua_waits_free(CuaWaits *waits)
     g_hash_table_unref(waits->pipes);
     g_hash_table_unref(waits->scripts);
     g_hash_table_unref(waits->variables);
+    g_free(waits->spawn.site);
     g_free(waits);
 }
 
@@ -213,7 +214,6 @@ void cua_waits_process_added(CuaWaits *waits, CuaProcess *process, CuaProcess *p
         state->shares_libraries = inherited->shares_libraries = TRUE;
     }
     cua_origins_inherit(state, inherited);
-    cua_children_add(inherited, process);
 }
 
 static void forget_image(CuaProcessState *state)
@@ -230,8 +230,7 @@ void cua_waits_image_replaced(CuaWaits *waits, CuaProcess *process, guint64 time
     CuaProcessState *state = cua_process_state(process);
     CuaThreadState *main_thread = cua_thread_state(waits, cua_process_main_thread(process));
     cua_libraries_end_constructors(main_thread, time_ns);
-    forget_image(state);
-    state->image_ns = MAX(time_ns, process->start_ns);
+    main_thread->ledger.shorts = (CuaShortTime){0};
     state->exit_ns = 0;
 }
 
@@ -245,15 +244,18 @@ static CuaRuntime runtime_of(const char *program)
     return CUA_RUNTIME_UNKNOWN;
 }
 
-void cua_waits_described(G_GNUC_UNUSED CuaWaits *waits, CuaProcess *process,
-                         G_GNUC_UNUSED guint64 time_ns, const char *const *argv, const char *cwd)
+void cua_waits_described(G_GNUC_UNUSED CuaWaits *waits, CuaProcess *process, guint64 time_ns,
+                         const char *const *argv, const char *cwd)
 {
     CuaProcessState *state = cua_process_state(process);
     g_free(state->cwd);
     g_free(state->first_argument);
     state->cwd = g_strdup(cwd);
     state->first_argument = g_strdup(argv[0] ?: "");
+    forget_image(state);
+    state->image_ns = time_ns;
     state->image_mark = 0;
+    state->awaits_exec = FALSE;
     state->runtime = runtime_of(state->first_argument);
     if (argv[0])
         cua_origins_described(state, argv, cwd);
