@@ -105,11 +105,11 @@ void cua_exec_take(CuaPtracer *ptracer, const CuaStop *stop)
     if (obstacle && group->process)
         cua_session_note(ptracer->session, CUA_NOTE_UNSEEN, group->process->id,
                          "%s %s, so its calls were not seen.", group->process->program, obstacle);
-    if (obstacle || !group->process || ptracer->releasing) {
+    if (obstacle || !group->process) {
         cua_tracee_detach(tracee);
         return;
     }
-    if (ptracer->session->options.selection) {
+    if (ptracer->session->options.selection && !ptracer->releasing) {
         cua_group_set_image(group, cua_image_new());
         cua_image_probe(tracee, FALSE);
         cua_family_share_space(group);

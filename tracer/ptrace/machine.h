@@ -1,26 +1,14 @@
 /* What the ptracer needs to know of the machine: registers, and the shape of a few instructions. */
 #pragma once
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include "tracer/unwind.h"
 
-typedef struct user_regs_struct CuaRegisters;
-
-/* The kernel's struct sigaction, which is not the C library's. */
-typedef struct {
-    guint64 handler;
-    guint64 flags;
-    guint64 restorer;
-    guint64 mask;
-} CuaKernelAction;
-
-enum {
-    CUA_TRAP_BYTE = 0xcc,
-    CUA_TRAP_SIZE = 1,     /* how far the program counter has moved when a trap is reported */
-    CUA_RED_ZONE = 128,    /* bytes below the stack pointer that belong to the running function */
-    CUA_CALL_SIZE_MAX = 7, /* without prefixes */
-};
+#if defined(__x86_64__)
+#include "tracer/ptrace/x86_64/machine.h"
+#else
+#error "cua has no ptrace back end for this machine"
+#endif
 
 /* The thread must be in a ptrace stop. These fail only if it has been killed. */
 gboolean cua_registers_get(pid_t tid, CuaRegisters *registers);

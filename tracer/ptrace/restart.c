@@ -9,6 +9,7 @@
 /* The kernel's own codes for a call that starts again if no handler runs. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
 enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
+enum { TAKER_PATIENCE_NS = 20 * NS_PER_MS, TAKER_POLL_US = 20 };
 /* The places of these arguments in write, sendto and recvfrom. */
 enum { BUFFER = 1, SIZE = 2, FLAGS = 3 };
 
@@ -131,14 +132,28 @@ void cua_restart_syscall_left(CuaTracee *tracee, gint64 result)
         ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 }
 
-static void halt_running(CuaPtracer *ptracer, const CuaGroup *group)
+static gboolean is_running(const CuaTracee *tracee)
 {
-    g_autoptr(GPtrArray) tracees = cua_tracee_list(ptracer, group);
+    CuaStatus status;
+    return !tracee->exiting && cua_status_read(tracee->tid, &status) && status.state == 'R';
+}
+
+static void halt_running(const GPtrArray *tracees)
+{
     for (guint i = 0; i < tracees->len; i++) {
-        const CuaTracee *tracee = tracees->pdata[i];
+        if (is_running(tracees->pdata[i]))
+            cua_tracee_halt(tracees->pdata[i]);
+    }
+}
+
+static void await_taker(const GPtrArray *tracees, pid_t pid)
+{
+    guint64 deadline_ns = cua_now_ns() + TAKER_PATIENCE_NS;
+    for (guint i = 0; i < tracees->len; i++) {
         CuaStatus status;
-        if (cua_status_read(tracee->tid, &status) && status.state == 'R')
-            cua_tracee_halt(tracee);
+        while (is_running(tracees->pdata[i]) && cua_status_read(pid, &status) &&
+               (status.pending & CUA_SIGNAL_BIT(SIGCHLD)) && cua_now_ns() < deadline_ns)
+            g_usleep(TAKER_POLL_US);
     }
 }
 
@@ -152,7 +167,9 @@ void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
         return;
     if (!cua_stops_await_zombie(pid))
         return;
-    halt_running(ptracer, parent);
+    g_autoptr(GPtrArray) tracees = cua_tracee_list(ptracer, parent);
+    halt_running(tracees);
     cua_stops_expedite(ptracer->stops, pid);
-    halt_running(ptracer, parent);
+    await_taker(tracees, parent->pid);
+    halt_running(tracees);
 }

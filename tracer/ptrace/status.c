@@ -36,6 +36,7 @@ gboolean cua_status_read(pid_t tid, CuaStatus *status)
         .uid = (uid_t)strtoul(uids + strlen("\nUid:\t"), NULL, 10),
         .thread_count = (guint)last_number(text, "\nThreads:", 10, 1),
         .blocked = last_number(text, "\nSigBlk:", 16, 0),
+        .pending = last_number(text, "\nShdPnd:", 16, 0),
         .ignored = last_number(text, "\nSigIgn:", 16, 0),
         .caught = last_number(text, "\nSigCgt:", 16, 0),
         .seccomp_filters = mode ? MAX(last_number(text, "\nSeccomp_filters:", 10, 1), 1) : 0,

@@ -14,6 +14,7 @@ typedef struct {
     uid_t uid;
     guint thread_count;
     guint64 blocked; /* signal sets, for CUA_SIGNAL_BIT */
+    guint64 pending; /* for the process as a whole */
     guint64 ignored;
     guint64 caught;
     guint seccomp_filters; /* the strict mode counts as one */
