@@ -137,6 +137,7 @@ gboolean cua_web_export(const char *const *paths, FILE *out, GError **error)
                     paths[0]);
         return FALSE;
     }
+    json_object_set_new(data, "folded", json_boolean(request.lens.step_ns > 1 || shortest_ns));
     note_losses(run, scene, request.lens.step_ns, shortest_ns);
     g_autoptr(GString) page = cua_page_make(data, tile);
     fwrite(page->str, 1, page->len, out);

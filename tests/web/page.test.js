@@ -10,7 +10,6 @@ import { cua, HOSTILE, makeTrace, MS, report, Viewer } from "./viewer.js";
 const trace = makeTrace("story", 350);
 const browser = await launchBrowser();
 const server = await startServer(trace);
-after(() => Promise.all([server.stop(), browser.close()]));
 
 function testBothForms(open) {
     it("agrees with the terminal, and keeps names as text", async (t) => {
@@ -121,7 +120,7 @@ function testBothForms(open) {
     });
 }
 
-describe("exported", () => {
+function testExported() {
     const url = pathToFileURL(resolve("story.html")).href;
     const open = (t, fragment) => Viewer.open(t, browser, url, fragment, { offline: true });
     before(() => cua("export", "--format", "html", "-o", "story.html", trace));
@@ -131,9 +130,9 @@ describe("exported", () => {
         const viewer = await open(t, "selection=100-200");
         await viewer.shows(".range-verdict", /whole run.*cua view/);
     });
-});
+}
 
-describe("served", () => {
+function testServed() {
     const open = (t, ...rest) => Viewer.open(t, browser, server.url, ...rest);
     testBothForms(open);
 
@@ -251,4 +250,10 @@ describe("served", () => {
         assert.notEqual(await viewer.colour("#row-bp3", 10, 0.41), dns);
         assert.equal(await viewer.colour("#row-p3", 10, 0.89), dns);
     });
+}
+
+describe("the page", () => {
+    after(() => Promise.all([server.stop(), browser.close()]));
+    describe("exported", testExported);
+    describe("served", testServed);
 });

@@ -2,13 +2,12 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { after, it } from "node:test";
+import { after, describe, it } from "node:test";
 import { pathToFileURL } from "node:url";
 import { launchBrowser, startServer } from "./harness.js";
 import { cua, makeTrace, report, Viewer } from "./viewer.js";
 
 const browser = await launchBrowser();
-after(() => browser.close());
 
 async function serve(t, trace) {
     const server = await startServer(trace);
@@ -24,36 +23,40 @@ function openExport(t, trace) {
     return Viewer.open(t, browser, pathToFileURL(path).href);
 }
 
-it("hands over no more of many calls than the pixels can show", async (t) => {
-    const trace = makeTrace("calls", 4e6);
-    const viewer = await serve(t, trace);
-    const sizes = await viewer.page.evaluate(() =>
-        performance.getEntriesByType("resource").map((entry) => entry.decodedBodySize),
-    );
-    assert.ok(Math.max(...sizes) < 1e6);
-    const { calls } = report(trace).apis.find((api) => api.symbol === "api_300");
-    await viewer.page.fill("#query", '"api_300"');
-    await viewer.shows("#matches", `${calls.toLocaleString("en")} matches`);
+describe("the page", () => {
+    after(() => browser.close());
 
-    const exported = await openExport(t, trace);
-    await exported.shows("#notes", /under 20 MB, calls and waits shorter than .* were folded/);
-    await exported.shows("#facts", /4,000,000 calls/);
-    await exported.page.click("#tab-slow");
-    const [[duration]] = await exported.table("Duration");
-    await exported.page.click("tbody tr");
-    await exported.shows("#details b", duration);
-});
+    it("hands over no more of many calls than the pixels can show", async (t) => {
+        const trace = makeTrace("calls", 4e6);
+        const viewer = await serve(t, trace);
+        const sizes = await viewer.page.evaluate(() =>
+            performance.getEntriesByType("resource").map((entry) => entry.decodedBodySize),
+        );
+        assert.ok(Math.max(...sizes) < 1e6);
+        const { calls } = report(trace).apis.find((api) => api.symbol === "api_300");
+        await viewer.page.fill("#query", '"api_300"');
+        await viewer.shows("#matches", `${calls.toLocaleString("en")} matches`);
 
-it("finds one of very many processes", async (t) => {
-    const trace = makeTrace("processes", 25000);
-    const viewer = await serve(t, trace);
-    assert.deepEqual(await viewer.names(), ["make -j4"]);
-    await viewer.page.fill("#query", "-c unit_24000.c");
-    await viewer.page.keyboard.press("Enter");
-    await viewer.shows("#details", /^cc -O2 -c unit_24000.c Duration 40.0 ms .* Makefile:3/);
-    assert.equal(await viewer.colour("#row-p24000", 10, 0.23), await viewer.paint("file"));
-    assert.ok((await viewer.names()).length < 40);
+        const exported = await openExport(t, trace);
+        await exported.shows("#notes", /under 20 MB, calls and waits shorter than .* were folded/);
+        await exported.shows("#facts", /4,000,000 calls/);
+        await exported.page.click("#tab-slow");
+        const [[duration]] = await exported.table("Duration");
+        await exported.page.click("tbody tr");
+        await exported.shows("#details b", duration);
+    });
 
-    const exported = await openExport(t, trace);
-    await exported.shows("#notes", /processes and threads shorter than .* have no lane/);
+    it("finds one of very many processes", async (t) => {
+        const trace = makeTrace("processes", 25000);
+        const viewer = await serve(t, trace);
+        assert.deepEqual(await viewer.names(), ["make -j4"]);
+        await viewer.page.fill("#query", "-c unit_24000.c");
+        await viewer.page.keyboard.press("Enter");
+        await viewer.shows("#details", /^cc -O2 -c unit_24000.c Duration 40.0 ms .* Makefile:3/);
+        assert.equal(await viewer.colour("#row-p24000", 10, 0.23), await viewer.paint("file"));
+        assert.ok((await viewer.names()).length < 40);
+
+        const exported = await openExport(t, trace);
+        await exported.shows("#notes", /processes and threads shorter than .* have no lane/);
+    });
 });

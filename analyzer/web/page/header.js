@@ -78,7 +78,7 @@ export function showHeader(store, runs, summaries, diff) {
     if (!runs.some(({ document }) => document.has_waits)) return;
 
     const bars = summaries.flatMap(({ breakdown, wall_ns }, i) => {
-        const bar = stackedBar(breakdown, store.wall);
+        const bar = stackedBar(breakdown, store.wall, summary.breakdown);
         return diff
             ? [make("b", "", runs[i].title), bar, make("span", "", duration(wall_ns))]
             : bar;

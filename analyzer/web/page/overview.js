@@ -37,7 +37,7 @@ function draw({ palette, runs, store }, painter, tiles) {
     runs.forEach((run, i) => {
         const { has_waits, call_density } = run.document;
         const calls = call_density.length ? (has_waits ? height / 2 : height) : 0;
-        drawCalls(painter, run, palette.muted, i * height + 1, calls - 2);
+        drawCalls(painter, run, palette.phases[3].fill, i * height + 1, calls - 2);
         if (has_waits)
             painter.spans(
                 tiles[i].bars(0, SPANS),

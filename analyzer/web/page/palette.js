@@ -79,9 +79,11 @@ export function ranked(breakdown) {
 /**
  * @param {Breakdown} breakdown
  * @param {number} whole what the full width stands for
+ * @param {Breakdown} [model] whose order to follow
  */
-export function stackedBar(breakdown, whole) {
-    const parts = ranked(breakdown).map(([category, ns]) => {
+export function stackedBar(breakdown, whole, model = breakdown) {
+    const ordered = ranked(breakdown).sort((a, b) => model[b[0]] - model[a[0]]);
+    const parts = ordered.map(([category, ns]) => {
         const part = swatch(category);
         part.style.width = `${(100 * ns) / whole}%`;
         part.title = `${category}: ${duration(ns)}`;

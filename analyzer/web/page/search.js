@@ -62,13 +62,10 @@ export class Search {
         this.place = undefined;
         byId("matches").textContent = "";
         if (!query) return;
-        const { count } = await this.timeline.source.find(query, BEGINNING, false);
+        const { count, atLeast } = await this.timeline.source.find(query, BEGINNING, false);
+        const text = counted(count + this.processes().length, "match", "matches");
         if (query === this.store.state.query)
-            byId("matches").textContent = counted(
-                count + this.processes().length,
-                "match",
-                "matches",
-            );
+            byId("matches").textContent = atLeast ? `≥ ${text}` : text;
     }
 
     /**

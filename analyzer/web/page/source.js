@@ -95,7 +95,8 @@ class Embedded {
     query = "";
 
     /**
-     * @param {{model: Model, summary: Summary, processes: Record<number, ProcessDetails>}} data
+     * @param {{model: Model, summary: Summary, processes: Record<number, ProcessDetails>,
+     *   folded: boolean}} data
      * @param {Uint8Array} bytes
      */
     constructor(data, bytes) {
@@ -137,7 +138,7 @@ class Embedded {
     async find(query, place, back) {
         this.search(query);
         /** @type {Found} */
-        const found = { count: 0, longest: null, next: null };
+        const found = { count: 0, atLeast: this.data.folded, longest: null, next: null };
         const neighbours = [];
         let longest = -1;
         for (const { thread, row } of this.searchable) {

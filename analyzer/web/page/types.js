@@ -152,7 +152,7 @@
  * Row 0 of a thread holds its spans, and row 1 + d its calls of depth d.
  * @typedef {{thread: number, row: number, start: number}} Place
  * @typedef {Place & {end: number}} Match
- * @typedef {{count: number, longest: Match | null, next: Match | null}} Found
+ * @typedef {{count: number, atLeast?: boolean, longest: Match | null, next: Match | null}} Found
  * @typedef {{from: number, to: number}} Range
  */
 
