@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 SKIPPED = 77
-# A busy machine stretches times and shifts shares, so a case that misses only those gets more tries.
+# A busy machine stretches times and shifts shares, so a case that misses only those is retried.
 TRIES = 5
 
 
