@@ -23,6 +23,7 @@ GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,node
 # Targets that install packages do their work in a second make, which then sees those packages.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 WITH_CUA = PATH="$(abspath $(BUILD))/bin:$$PATH"
+WITH_DEBIAN_FLAGS = eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)" &&
 
 sources = $(sort $(shell find $(1) \( -name '*.c' -o -name '*.S' \) -not -path '*/node_modules/*'))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))

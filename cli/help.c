@@ -5,6 +5,21 @@
 
 enum { WIDTH = 80, HELP_COLUMN = 27 };
 
+static const CuaOption help = {.letter = 'h', .name = "help", .help = "show this help"};
+static const CuaOption version = {.letter = 'V', .name = "version", .help = "show the version"};
+
+const CuaOption **cua_help_options(const CuaCommand *command)
+{
+    GPtrArray *options = g_ptr_array_new();
+    for (const CuaOption *const *table = command->options; *table; table++)
+        for (const CuaOption *option = *table; option->help; option++)
+            g_ptr_array_add(options, (void *)option);
+    g_ptr_array_add(options, (void *)&help);
+    g_ptr_array_add(options, (void *)&version);
+    g_ptr_array_add(options, NULL);
+    return (const CuaOption **)g_ptr_array_free(options, FALSE);
+}
+
 char *cua_option_spelling(const CuaOption *option)
 {
     GString *text = g_string_new(NULL);
@@ -40,17 +55,14 @@ void cua_help_print(const CuaCommand *command)
         print_wrapped(*paragraph, 0);
         putchar('\n');
     }
-    for (const CuaOption *const *table = command->options; *table; table++) {
-        for (const CuaOption *option = *table; option->help; option++) {
-            g_autofree char *spelling = cua_option_spelling(option);
-            int column = printf("  %s ", spelling);
-            if (column > HELP_COLUMN)
-                printf("\n%*s", HELP_COLUMN, "");
-            else
-                printf("%*s", HELP_COLUMN - column, "");
-            print_wrapped(option->help, HELP_COLUMN);
-        }
+    g_autofree const CuaOption **options = cua_help_options(command);
+    for (const CuaOption **option = options; *option; option++) {
+        g_autofree char *spelling = cua_option_spelling(*option);
+        int column = printf("  %s ", spelling);
+        if (column > HELP_COLUMN)
+            printf("\n%*s", HELP_COLUMN, "");
+        else
+            printf("%*s", HELP_COLUMN - column, "");
+        print_wrapped((*option)->help, HELP_COLUMN);
     }
-    printf("  %-*s%s\n", HELP_COLUMN - 2, "-h, --help", "show this help");
-    printf("  %-*s%s\n", HELP_COLUMN - 2, "-V, --version", "show the version");
 }

@@ -41,8 +41,7 @@ lint-gcc lint-clang: lint-%:
 	@$(MAKE) -s every-object BUILD=$(BUILD)/lint/$* CC=$* WERROR=-Werror
 
 lint-hardened:
-	@eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)" && \
-	$(MAKE) -s all BUILD=$(BUILD)/lint/hardened WERROR=-Werror
+	@$(WITH_DEBIAN_FLAGS) $(MAKE) -s all BUILD=$(BUILD)/lint/hardened WERROR=-Werror
 
 # A file is checked again when its object is rebuilt, which follows its headers.
 lint-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/tidy/%.ok)
