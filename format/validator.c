@@ -366,8 +366,9 @@ static void end_run(CuaValidator *validator, CuaEnd *end)
     for (guint32 id = validator->ids[CUA_SPACE_PROCESS].count; id > 0; id--) {
         if (life_of(validator, CUA_SPACE_PROCESS, id)->has_ended)
             continue;
-        CuaEvent event = {CUA_EVENT_PROCESS_END,
-                          .process_end = {id, CUA_EXIT_RELEASED, end->end_ns}};
+        CuaEvent event = {
+            CUA_EVENT_PROCESS_END,
+            .process_end = {.process = id, .flags = CUA_EXIT_RELEASED, .end_ns = end->end_ns}};
         end_process(validator, &event.process_end);
         validator->sink->put(validator->sink, &event);
     }

@@ -6,6 +6,8 @@
 #include "format/buffer.h"
 #include "format/digits.h"
 
+#define BEFORE_PHASE ",\n{\"ph\":\""
+
 enum { NUMBERS_BYTES = 160 };
 
 static char *write_microseconds(char *to, guint64 ns)
@@ -37,7 +39,7 @@ static void append_span(CuaWalk *walk, const CuaLane *lane, guint64 start_ns, gu
 
 static void open_event(GString *to, char phase, const char *category, const char *name)
 {
-    g_string_append_printf(to, ",\n{\"ph\":\"%c\",\"cat\":", phase);
+    g_string_append_printf(to, BEFORE_PHASE "%c\",\"cat\":", phase);
     cua_json_append_text(to, category);
     g_string_append(to, ",\"name\":");
     cua_json_append_text(to, name);
@@ -59,12 +61,17 @@ static void close_event(GString *to, const CuaDetails *details)
 
 static void *start(CuaWalk *walk)
 {
-    /* This first event lets every other one start with a comma. */
-    g_string_append(walk->text,
-                    "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                    "{\"ph\":\"M\",\"name\":\"num_cpus\",\"pid\":0,\"tid\":0,\"ts\":0,");
-    g_string_append_printf(walk->text, "\"args\":{\"number\":%u}}", walk->names->run.cores);
-    return NULL;
+    g_string_append(walk->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    return g_hash_table_new(NULL, NULL);
+}
+
+/* The first of these is the first event, which lets every other kind start with a comma. */
+static void process_started(CuaWalk *walk, const CuaProcess *process)
+{
+    g_string_append_printf(walk->text,
+                           "%s\n{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%u,"
+                           "\"args\":{\"sort_index\":%u}}",
+                           process->id > 1 ? "," : "", cua_walk_pid(walk, process), process->id);
 }
 
 static void label(const CuaFunction *function, const char *library, GString *to)
@@ -73,11 +80,48 @@ static void label(const CuaFunction *function, const char *library, GString *to)
     open_event(to, 'X', categories, function->name);
 }
 
+static void open_call(CuaWalk *walk, char phase, guint32 function)
+{
+    const GString *head = cua_walk_label(walk, function);
+    char *to = cua_buffer_reserve(walk->text, head->len);
+    cua_buffer_commit(walk->text, cua_buffer_copy(to, head));
+    to[strlen(BEFORE_PHASE)] = phase;
+}
+
+static gpointer key_of(const CuaLane *lane, guint32 depth)
+{
+    return GSIZE_TO_POINTER((guint64)lane->thread->id << 32 | depth);
+}
+
+/* Of two events that start together, Perfetto takes the first in the file for the outer one, but a
+ * complete event can only be written last. Such a call gets a begin event now, and an end event
+ * later; the state is the set of these. */
+static void begin_if_tied(CuaWalk *walk, const CuaLane *lane, guint64 start_ns)
+{
+    if (G_LIKELY(lane->entered == 0 || lane->entered_ns != start_ns) ||
+        !g_hash_table_add(walk->state, key_of(lane, lane->depth - 1)))
+        return;
+    open_call(walk, 'B', lane->entered);
+    append_place(walk, lane->pid, lane->tid, start_ns);
+    g_string_append_c(walk->text, '}');
+}
+
+static guint32 opened(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+{
+    begin_if_tied(walk, lane, call->start_ns);
+    return 0;
+}
+
 static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
 {
-    const GString *head = cua_walk_label(walk, call->function);
-    cua_buffer_commit(walk->text, cua_buffer_copy(cua_buffer_reserve(walk->text, head->len), head));
-    append_span(walk, lane, call->start_ns, call->end_ns);
+    if (g_hash_table_size(walk->state) > 0 &&
+        g_hash_table_remove(walk->state, key_of(lane, lane->depth))) {
+        open_call(walk, 'E', call->function);
+        append_place(walk, lane->pid, lane->tid, call->end_ns);
+    } else {
+        open_call(walk, 'X', call->function);
+        append_span(walk, lane, call->start_ns, call->end_ns);
+    }
     if (cua_call_has_details(call)) {
         CuaDetails details;
         cua_call_details(call, &details);
@@ -115,6 +159,7 @@ static void put_item(CuaWalk *walk, const CuaItem *item)
     if (item->kind == CUA_ITEM_THREAD) {
         put_name(walk, "thread_name", pid, tid, item->name);
     } else if (item->kind == CUA_ITEM_WAIT && !item->aside) {
+        begin_if_tied(walk, item->lane, item->start_ns);
         open_event(walk->text, 'X', item->category, item->name);
         append_span(walk, item->lane, item->start_ns, item->end_ns);
         close_event(walk->text, &item->details);
@@ -130,8 +175,11 @@ static void finish(CuaWalk *walk)
 
 const CuaExportFormat cua_export_chrome = {
     .start = start,
+    .process_started = process_started,
+    .opened = opened,
     .closed = closed,
     .item = put_item,
     .finish = finish,
+    .free = (GDestroyNotify)g_hash_table_unref,
     .label = label,
 };

@@ -101,6 +101,8 @@ static guint32 opened(void *data, const CuaCall *call)
     CuaLane *lane = step_to(walk, call->thread, call->start_ns);
     lane->tag = walk->format->opened ? walk->format->opened(walk, lane, call) : 0;
     lane->depth++;
+    lane->entered = call->function;
+    lane->entered_ns = call->start_ns;
     return lane->tag;
 }
 
@@ -109,6 +111,7 @@ static void closed(void *data, const CuaCall *call)
     CuaWalk *walk = data;
     CuaLane *lane = step_to(walk, call->thread, call->end_ns);
     lane->tag = call->parent_tag;
+    lane->entered = 0;
     if (--lane->depth == 0)
         lane->busy_ns += call->end_ns - call->start_ns;
     if (walk->format->closed)

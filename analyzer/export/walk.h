@@ -16,6 +16,8 @@ typedef struct {
     guint32 depth;
     guint32 next_wait;
     gboolean has_calls;
+    guint32 entered; /* the function of the innermost open call, until it calls another */
+    guint64 entered_ns;
     guint64 step_ns; /* when a call last began or ended */
     guint64 busy_ns; /* in calls at depth 0 and in waits between them */
 } CuaLane;
