@@ -133,9 +133,10 @@ END
 @test "an export that is ended by a signal leaves nothing" {
     mkdir out
     mkfifo slow
-    cua export --format csv -o out/file slow &
-    exec {writer}>slow
-    [ -n "$(ls -A out)" ]
+    exec {writer}<>slow
+    cua export --format csv -o out/file slow {writer}>&- &
+    # shellcheck disable=SC2016
+    timeout 20 sh -c 'until [ -n "$(ls -A out)" ]; do sleep 0.05; done'
     kill $!
     wait $! || [ $? = 143 ]
     exec {writer}>&-
