@@ -8,8 +8,8 @@
 static int demangle, all;
 
 static const CuaOption options[] = {
-    {'C', "demangle", CUA_OPTION_FLAG, NULL, "print C++ and Rust names as in their source", &demangle,
-     NULL},
+    {'C', "demangle", CUA_OPTION_FLAG, NULL, "print C++ and Rust names as in their source",
+     &demangle, NULL},
     {'a', "all", CUA_OPTION_FLAG, NULL,
      "also functions that are not exported, from .symtab and from a debug file", &all, NULL},
     {0},
@@ -41,10 +41,11 @@ const CuaCommand cua_command_symbols = {
     .name = "cua symbols",
     .operands = "LIBRARY [PATTERN...]",
     .summary = "list a library's functions, ready for -E",
-    .description = "Prints the functions that LIBRARY exports, weak and indirect ones included, one "
-                   "a line; if it exports none that match, its other functions. LIBRARY is a path, "
-                   "or a name such as libz.so.1. Each PATTERN is a line of a list: a name, a glob, "
-                   "or an exclusion that starts with !.",
+    .description =
+        "Prints the functions that LIBRARY exports, weak and indirect ones included, one "
+        "a line; if it exports none that match, its other functions. LIBRARY is a path, "
+        "or a name such as libz.so.1. Each PATTERN is a line of a list: a name, a glob, "
+        "or an exclusion that starts with !.",
     .options = (const CuaOption *const[]){options, NULL},
     .error_status = CUA_STATUS_ERROR,
     .run = run,

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -19,6 +20,7 @@ typedef enum {
     CUA_EXEC_PRIVILEGED,
     CUA_EXEC_UNREACHABLE, /* another root, user or IPC namespace */
     CUA_EXEC_SANDBOXED,
+    CUA_EXEC_CRAMPED, /* shared memory would use up much of the address space that it may have */
     CUA_EXEC_MISSING, /* the exec will fail */
 } CuaExecKind;
 
@@ -29,7 +31,7 @@ typedef long CuaSyscallFunc(long number, long a, long b, long c, long d);
 static inline bool cua_exec_suits_ptrace(CuaExecKind kind)
 {
     return kind == CUA_EXEC_STATIC || kind == CUA_EXEC_OTHER_LIBC || kind == CUA_EXEC_UNREACHABLE ||
-           kind == CUA_EXEC_SANDBOXED;
+           kind == CUA_EXEC_SANDBOXED || kind == CUA_EXEC_CRAMPED;
 }
 
 typedef union {
@@ -86,6 +88,13 @@ static inline bool cua_changes_ids(CuaSyscallFunc *call, const struct stat *file
            ((file->st_mode & S_ISGID) && file->st_gid != call(SYS_getgid, 0, 0, 0, 0));
 }
 
+static inline bool cua_is_cramped(CuaSyscallFunc *call)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    call(SYS_prlimit64, 0, RLIMIT_AS, 0, (long)&limit);
+    return limit.rlim_cur < (rlim_t)4 << 30;
+}
+
 /* Follows scripts to their interpreter, as deep as the kernel does. */
 static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, const char *path)
 {
@@ -104,6 +113,8 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
         /* Of other files, one that binfmt_misc does not claim fails, and a shell is tried next. */
         CuaExecKind kind = is_elf ? cua_elf_kind(call, fd, &head) : CUA_EXEC_WITH_GUEST;
         call(SYS_close, fd, 0, 0, 0);
+        if (kind == CUA_EXEC_WITH_GUEST && cua_is_cramped(call))
+            kind = CUA_EXEC_CRAMPED;
         if (head.text[0] != '#' || head.text[1] != '!')
             return is_elf && cua_changes_ids(call, &file) ? CUA_EXEC_PRIVILEGED : kind;
         path = cua_script_interpreter(&head);

@@ -77,6 +77,8 @@ bool cua_image_start(const char *variable)
         CUA_SYSCALL(SYS_shmdt, address);
         return false;
     }
+    /* Dumping it would fill in every page. */
+    CUA_SYSCALL(SYS_madvise, shm, cua_buffer_stretch(shm->buffer_count).begin, MADV_DONTDUMP);
     cua_guest.shm = shm;
     cua_clock_start();
     int32_t pid = (int32_t)CUA_SYSCALL(SYS_getpid);

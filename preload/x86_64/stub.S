@@ -1,6 +1,6 @@
 /* The stub and its thunks; see preload/stub.h, and preload/ring.h for how a slot is written.
  *
- * Every general and vector register is preserved; the status flags are not. Scratch space is the
+ * Every register is preserved, and so are the flags, in which assembly may return a result. Scratch space is the
  * red zone, which no caller uses across a call and which signals leave alone. */
 #include "format/shm.h"
 #include "preload/x86_64/stub_layout.h"
@@ -15,6 +15,7 @@
 #define SAVED_RDI -56
 #define BODY -64
 #define THUNK -72
+#define SAVED_FLAGS -80
 #define RED_ZONE 128
 
 .macro FUNCTION name
@@ -31,7 +32,11 @@
     .size \name, . - \name
 .endm
 
+/* %rax is saved already, and is changed. */
 .macro SAVE
+    lahf
+    seto %al
+    mov %eax, SAVED_FLAGS(%rsp)
     mov %r9, SAVED_R9(%rsp)
     mov %r8, SAVED_R8(%rsp)
     mov %rcx, SAVED_RCX(%rsp)
@@ -41,6 +46,9 @@
 .endm
 
 .macro RESTORE
+    mov SAVED_FLAGS(%rsp), %eax
+    add $0x7f, %al                      /* overflows if the flag was set */
+    sahf
     mov SAVED_RAX(%rsp), %rax
     mov SAVED_R9(%rsp), %r9
     mov SAVED_R8(%rsp), %r8
@@ -115,8 +123,9 @@
 /* From a gate. The stack and the registers are as at the function's entry, except that %rax is in
  * SAVED_RAX and holds the address of the body. The gate word lies just before the body. */
 FUNCTION cua_stub
-    SAVE
     mov %rax, BODY(%rsp)
+    SAVE
+    mov BODY(%rsp), %rax
     mov (%rsp), %rcx
     lea (%rcx,%rax,8), %edx
     imul $CUA_SITE_HASH_FACTOR, %edx, %edx
@@ -139,14 +148,15 @@ FUNCTION cua_stub
     mov CUA_SITE_META(%rsi), %r8d
     RECORD .Lenter_slowly
 .Lgo_on:
-    RESTORE
     cmpq $0, THUNK(%rsp)
     je .Lto_body
+    RESTORE
     lea 8(%rsp), %rsp                   /* the thunk's call puts its own return address there */
     .cfi_adjust_cfa_offset -8
     jmp *THUNK-8(%rsp)
     .cfi_adjust_cfa_offset 8
 .Lto_body:
+    RESTORE
     jmp *BODY(%rsp)
 .Lnext:
     mov CUA_SITE_NEXT(%rsi), %rsi

@@ -128,3 +128,18 @@ needs_user_namespaces() {
     cua run -q -o outer cua-lt -c -E list --save trace ./steps 9
     counted api_step 9
 }
+
+@test "under a small limit of address space, breakpoints stand in for the guest" {
+    [ -z "${CUA_SANITIZED:-}" ] || skip "the sanitizers need more address space"
+    build_core steps
+    record sh -c 'ulimit -v 100000; ./steps 7'
+    counted api_step 7
+    (ulimit -v 200000 && record ./steps 8)
+    counted api_step 8
+}
+
+@test "flags that assembly takes and returns pass through a probe" {
+    build_core flags
+    record ./flags
+    counted api_flip 20000
+}

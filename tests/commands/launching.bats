@@ -89,7 +89,7 @@ END
             (ulimit -Sn 500 && env --ignore-signal=HUP --block-signal=USR2 "$preload" \
                 "${wrapper[@]}" ./show) >actual </dev/null
             diff expected actual
-        done < <(wrappers)
+        done <<<"$(wrappers)"
     done
 }
 

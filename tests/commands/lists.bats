@@ -18,17 +18,23 @@ probed() {
     cua-lt --list -E - "$@" ./prog | awk '{ print $1 == "unprobed" ? $0 : $3 }' | sort | xargs -d '\n'
 }
 
+# places LIBRARY: the same as addresses, since the order of a list decides among a function's names.
+places() {
+    cua-lt --list -E - ./prog | awk 'NR == FNR { sub(/@.*/, "", $3); at[$3] = at[$3] " " $1; next }
+        { print $1, $2, at[$3] }' <(nm -D --defined-only "$1") - | sort
+}
+
 @test "the raw output of nm, objdump and readelf picks what the clean list picks" {
     for library in lib-shapes.so "$(c++ -print-file-name=libstdc++.so.6)"; do
         echo 'int main(void) { return 0; }' |
             cc -x c - -x none -o prog -Wl,--no-as-needed,-rpath,"$PWD" "$library"
-        nm -D "$library" | awk '$2 ~ /^[TWi]$/ { print $3 }' | probed >expected
-        [ "$(wc -w <expected)" -ge 7 ]
+        nm -D "$library" | awk '$2 ~ /^[TWi]$/ { print $3 }' | places "$library" >expected
+        [ "$(wc -l <expected)" -ge 7 ]
         for tool in "nm -D" "nm -DC" "nm -DA" "nm -DP" "nm -DCA" "nm -DS" "objdump -T" "objdump -TC" \
             "readelf -W --dyn-syms" "readelf --dyn-syms" "readelf -WC --dyn-syms" "cua symbols" \
             "cua symbols -C"; do
             echo "$tool $library"
-            $tool "$library" | probed | cmp expected -
+            $tool "$library" | places "$library" | diff expected -
         done
     done
 }

@@ -36,8 +36,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = cua_list_file_decode((const char *)data, size, "list", NULL);
     if (!text)
         return 0;
-    /* glibc's regcomp takes exponential time over nested repeats, which only their author suffers. */
-    g_autoptr(GPtrArray) chain = strpbrk(text, "{") || size > 60 ? NULL : cua_chain_parse(text, NULL);
+    /* glibc's regcomp takes exponential time over nested repeats, which only their author suffers.
+     */
+    g_autoptr(GPtrArray) chain =
+        strpbrk(text, "{") || size > 60 ? NULL : cua_chain_parse(text, NULL);
     try_list(text, elf);
     return 0;
 }

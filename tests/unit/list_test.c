@@ -119,18 +119,10 @@ static void the_last_matching_rule_decides(void **state)
         const char *expression;
         gboolean selects_malloc;
     } rows[] = {
-        {"malloc", TRUE},
-        {"free+malloc", TRUE},
-        {"*-malloc", FALSE},
-        {"-free", TRUE},
-        {"*-m*+mal*", TRUE},
-        {"/m[a-z]+c/", TRUE},
-        {"/^free$/", FALSE},
-        {"malloc@libstdc*", TRUE},
-        {"malloc@libc.so*", FALSE},
-        {"@MAIN", FALSE},
-        {"*-@libstdc*", FALSE},
-        {"@libstdc++.so.6", TRUE},
+        {"malloc", TRUE},    {"free+malloc", TRUE},     {"*-malloc", FALSE},
+        {"-free", TRUE},     {"*-m*+mal*", TRUE},       {"/m[a-z]+c/", TRUE},
+        {"/^free$/", FALSE}, {"malloc@libstdc*", TRUE}, {"malloc@libc.so*", FALSE},
+        {"@MAIN", FALSE},    {"*-@libstdc*", FALSE},    {"@libstdc++.so.6", TRUE},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(rows); i++)
         if (selects(*state, rows[i].expression, "malloc") != rows[i].selects_malloc)

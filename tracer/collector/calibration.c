@@ -49,7 +49,8 @@ static void finish(CuaCollector *collector, CuaBurst *burst)
     guint64 total_ps = low_middle(calibration->total_ps, count);
     guint64 inside_ps = low_middle(calibration->inside_ps, count);
     cua_tasks_flush(collector->session->tasks);
-    CUA_PUT(collector->session->sink, COST, cost, CUA_PROBE_JUMP, MIN(inside_ps, total_ps), total_ps);
+    CUA_PUT(collector->session->sink, COST, cost, CUA_PROBE_JUMP, MIN(inside_ps, total_ps),
+            total_ps);
 }
 
 void cua_burst_entered(CuaFeed *feed, guint64 stack, guint64 time_ns)
