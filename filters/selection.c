@@ -223,6 +223,13 @@ GPtrArray *cua_selection_pick_functions(CuaSelection *selection, CuaElf *elf, gb
     return functions;
 }
 
+/* The C runtime's own calls, which nobody wrote. The first encloses the whole program, so it would
+ * head every ranking and indent every line. */
+static gboolean is_runtime_import(const char *name)
+{
+    return g_str_equal(name, "__libc_start_main") || g_str_equal(name, "__cxa_finalize");
+}
+
 GPtrArray *cua_selection_pick_imports(CuaSelection *selection, CuaElf *elf, gboolean is_main)
 {
     g_autoptr(GPtrArray) chains = chains_new();
@@ -240,10 +247,15 @@ GPtrArray *cua_selection_pick_imports(CuaSelection *selection, CuaElf *elf, gboo
     gsize count;
     const CuaImport *imports = cua_elf_imports(elf, &count);
     for (gsize i = 0; i < count; i++) {
-        gboolean is_wanted = g_hash_table_contains(selection->library_exports, imports[i].name);
-        for (guint j = 0; j < chains->len; j++)
-            if (cua_chain_select(chains->pdata[j], imports[i].name, CUA_FOUND_IN_MODULE))
+        gboolean needs_naming = is_runtime_import(imports[i].name);
+        gboolean is_wanted =
+            !needs_naming && g_hash_table_contains(selection->library_exports, imports[i].name);
+        for (guint j = 0; j < chains->len; j++) {
+            const CuaRule *rule =
+                cua_chain_select(chains->pdata[j], imports[i].name, CUA_FOUND_IN_MODULE);
+            if (rule && (!needs_naming || rule->symbol.kind == CUA_PATTERN_NAME))
                 is_wanted = TRUE;
+        }
         if (is_wanted)
             g_ptr_array_add(picked, (void *)&imports[i]);
     }
