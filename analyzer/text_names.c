@@ -34,6 +34,30 @@ static void collapse(GString *name, char open, char close, guint kept_depth)
     }
 }
 
+/* Overloads differ in their parameters, so as many of the first as fit go back into the last
+ * "(...)" of `name`. `full` is the name with all of them. */
+static void restore_parameters(GString *name, const char *full, guint columns)
+{
+    const char *hole = g_strrstr(name->str, "(...)");
+    if (!hole)
+        return;
+    gssize start = hole + 1 - name->str;
+    if (strncmp(name->str, full, start) != 0)
+        return;
+    g_autofree char *kept = NULL;
+    guint room = columns - cua_text_columns(name->str);
+    int depth = 0;
+    for (const char *at = full + start; *at && depth >= 0; at++) {
+        depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+        if (depth == 0 && g_str_has_prefix(at, ", ") && at + 2 - (full + start) <= room) {
+            g_free(kept);
+            kept = g_strndup(full + start, at + 2 - (full + start));
+        }
+    }
+    if (kept)
+        g_string_insert(name, start, kept);
+}
+
 /* Keeps as many of the innermost scopes as fit, or else what fits of the function's own name. */
 static char *drop_scopes(const char *name, guint columns)
 {
@@ -60,9 +84,13 @@ char *cua_text_fit_name(const char *name, guint columns)
     g_string_replace(text, "[abi:cxx11]", "", 0);
     for (guint depth = MAX_KEPT_DEPTH; depth-- > 0 && cua_text_columns(text->str) > columns;)
         collapse(text, '<', '>', depth);
-    if (cua_text_columns(text->str) > columns)
-        collapse(text, '(', ')', 0);
+    if (cua_text_columns(text->str) <= columns)
+        return g_strdup(text->str);
+
+    g_autofree char *with_parameters = g_strdup(text->str);
+    collapse(text, '(', ')', 0);
     if (cua_text_columns(text->str) > columns)
         return drop_scopes(text->str, columns);
+    restore_parameters(text, with_parameters, columns);
     return g_strdup(text->str);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyzer/calls/histogram.h"
 #include "analyzer/calls/table.h"
 
 enum {
@@ -15,10 +16,10 @@ enum { TOTAL, WALL, SELF, CALLS, P50, P99, MAX, SPARK, LIBRARY, COLUMN_COUNT };
 static const char *const key_phrases[] = {"total time", "self time", "call count", "longest call",
                                           "99th percentile"};
 
-/* The octaves that all the histograms of a table span. */
+/* The powers of ten, in ns, between which all the histograms of a table lie. */
 typedef struct {
-    guint first;
-    guint count;
+    double from;
+    double to;
 } Axis;
 
 gboolean cua_api_is_rough(const CuaApi *api)
@@ -31,26 +32,32 @@ static gboolean has_latencies(const CuaApi *api)
     return api && api->histogram && api->calls > api->unfinished + api->untimed;
 }
 
+static double decades_of(guint64 ns)
+{
+    return log10((double)MAX(ns, 1));
+}
+
+/* `to` is 0 if no line has a histogram. */
 static Axis axis_of(const GArray *lines)
 {
-    guint first = CUA_OCTAVE_COUNT - 1;
-    guint last = 0;
+    Axis axis = {decades_of(G_MAXUINT64), 0};
     for (guint i = 0; i < lines->len; i++) {
         const CuaApi *api = g_array_index(lines, CuaApiLine, i).api;
         if (has_latencies(api)) {
-            first = MIN(first, g_bit_storage(api->min_ns) - 1);
-            last = CLAMP(g_bit_storage(api->max_ns) - 1, last, CUA_OCTAVE_COUNT - 1);
+            axis.from = fmin(axis.from, floor(decades_of(api->min_ns)));
+            axis.to = fmax(axis.to, floor(decades_of(api->max_ns)) + 1);
         }
     }
-    return (Axis){first, first <= last ? last - first + 1 : 0};
+    return axis;
 }
 
 static char *title_of(Axis axis)
 {
-    CuaFigure from = cua_text_duration(axis.first ? (guint64)1 << axis.first : 0);
-    CuaFigure to = cua_text_duration((guint64)1 << (axis.first + axis.count));
-    int gap = SPARK_CELLS + 2 - (int)(strlen(from.text) + strlen(to.text));
-    return g_strdup_printf("%s%*s%s", from.text, MAX(gap, 1), "", to.text);
+    static const char *const labels[] = {"1ns",  "10ns",  "100ns", "1us", "10us", "100us", "1ms",
+                                         "10ms", "100ms", "1s",    "10s", "100s", "1000s", "more"};
+    const char *from = labels[(guint)fmin(axis.from, G_N_ELEMENTS(labels) - 1)];
+    const char *to = labels[(guint)fmin(axis.to, G_N_ELEMENTS(labels) - 1)];
+    return g_strdup_printf("%s%*s", from, SPARK_CELLS + 2 - (int)strlen(from), to);
 }
 
 /* Heights go with the root of the count, so that a few slow calls show beside many fast ones. */
@@ -58,14 +65,19 @@ static char *spark_of(const CuaApi *api, Axis axis, const CuaStyle *style)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇"};
     static const char *const marks[] = {" ", ".", ":", "-", "=", "+", "*", "#"};
-    guint64 octaves[CUA_OCTAVE_COUNT];
-    cua_api_octaves(api, octaves);
+    const CuaHistogram *histogram = api->histogram;
     guint64 cells[SPARK_CELLS] = {0};
     guint64 highest = 1;
-    for (guint i = 0; i < axis.count; i++) {
-        guint cell = (2 * i + 1) * SPARK_CELLS / (2 * axis.count);
-        cells[cell] += octaves[axis.first + i];
-        highest = MAX(highest, cells[cell]);
+    for (guint32 bucket = histogram->first; bucket < histogram->first + histogram->width;
+         bucket++) {
+        guint64 count = cua_histogram_count(histogram, bucket);
+        if (!count)
+            continue;
+        double place =
+            (decades_of(cua_bucket_middle_ns(bucket)) - axis.from) / (axis.to - axis.from);
+        guint64 *cell = &cells[(guint)CLAMP(place * SPARK_CELLS, 0, SPARK_CELLS - 1)];
+        *cell += count;
+        highest = MAX(highest, *cell);
     }
     GString *spark = g_string_new(style->unicode ? "▕" : "|");
     for (guint i = 0; i < SPARK_CELLS; i++) {
@@ -117,7 +129,7 @@ static void add_line(CuaTable *table, const CuaApiLine *line, const CuaRanking *
     gboolean timed = api->untimed < api->calls;
     for (guint i = WALL; i <= MAX; i++) {
         gboolean known = i == CALLS || (i >= P50 ? has_latencies(api) : timed);
-        row.cells[i] = known ? figures[i].text : "-";
+        row.cells[i] = known ? figures[i].text : api->histogram ? "-" : "";
     }
     g_autofree char *spark = has_latencies(api) ? spark_of(api, axis, style) : NULL;
     g_autofree char *library = cua_text_fit(api->library, 24);
@@ -134,17 +146,17 @@ void cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking 
 {
     static const guint key_columns[] = {TOTAL, SELF, CALLS, MAX, P99};
     Axis axis = axis_of(lines);
-    g_autofree char *axis_title = axis.count ? title_of(axis) : NULL;
+    g_autofree char *axis_title = axis.to > 0 ? title_of(axis) : NULL;
     gboolean shows_libraries = titles->with_libraries && ranking->libraries->len > 1;
     CuaColumn columns[COLUMN_COUNT] = {
         [TOTAL] = {.title = "total", .importance = CUA_COLUMN_ESSENTIAL},
         [WALL] = {.title = ranking->flat ? NULL : "wall", .importance = 2},
-        [SELF] = {.title = ranking->flat ? NULL : "self", .importance = 6},
+        [SELF] = {.title = ranking->flat ? NULL : "self", .importance = 7},
         [CALLS] = {.title = "calls", .importance = CUA_COLUMN_ESSENTIAL},
         [P50] = {.title = "p50", .importance = 4},
         [P99] = {.title = "p99", .importance = 3},
-        [MAX] = {.title = "max", .importance = 7},
-        [SPARK] = {axis_title, 5, TRUE, CUA_INK_CYAN},
+        [MAX] = {.title = "max", .importance = 5},
+        [SPARK] = {axis_title, 6, TRUE, CUA_INK_CYAN},
         [LIBRARY] = {shows_libraries ? "library" : NULL, 1, TRUE, CUA_INK_DIM},
     };
     columns[key_columns[ranking->key]].importance = CUA_COLUMN_ESSENTIAL;

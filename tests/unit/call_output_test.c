@@ -180,12 +180,12 @@ TEST(the_tree_follows_paths_and_joins_direct_recursion)
     g_autoptr(GString) out = g_string_new(NULL);
     cua_tree_render(tree, out, &(CuaStyle){.columns = 40, .bounded = TRUE}, rig_rank(&rig), 0);
     assert_string_equal(out->str, "Call tree by total time\n"
-                                  "   total  calls     max  function\n"
-                                  "  100 ns      2  100 ns  a()\n"
-                                  "   50 ns      1   50 ns  |- b()\n"
-                                  "   10 ns      1   10 ns  |  `- c()\n"
-                                  "    5 ns      1    5 ns  `- c()\n"
-                                  "    1 ns      1    1 ns  c()\n");
+                                  "   total   self  calls  function\n"
+                                  "  100 ns  45 ns      2  a()\n"
+                                  "   50 ns  40 ns      1  |- b()\n"
+                                  "   10 ns  10 ns      1  |  `- c()\n"
+                                  "    5 ns   5 ns      1  `- c()\n"
+                                  "    1 ns   1 ns      1  c()\n");
 }
 
 TEST(caveats_name_what_is_rough_and_what_is_missing)

@@ -47,6 +47,7 @@ TEST(names_lose_the_least_telling_part_first)
     assert_text(cua_text_fit_name(name, 60),
                 "outer::Map<int, std::vector<...> >::operator<<(int, long)");
     assert_text(cua_text_fit_name(name, 40), "outer::Map<...>::operator<<(int, long)");
+    assert_text(cua_text_fit_name(name, 37), "outer::Map<...>::operator<<(int, ...)");
     assert_text(cua_text_fit_name(name, 34), "outer::Map<...>::operator<<(...)");
     assert_text(cua_text_fit_name(name, 20), "...operator<<(...)");
     assert_text(cua_text_fit("/usr/share/a/long/path", 13), "/usr/.../path");
@@ -54,8 +55,8 @@ TEST(names_lose_the_least_telling_part_first)
 
 TEST(any_text_fits_any_width)
 {
-    static const char *const pieces[] = {"<", ">",  "(",  ")",    "::",      "operator",
-                                         "a", "漢", "\n", "\xe6", "e\u0301", "->"};
+    static const char *const pieces[] = {"<",  ">",  "(",    ")",       "::", "operator", "a",
+                                         "漢", "\n", "\xe6", "e\u0301", "->", ", "};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < 20000; round++) {
         g_autoptr(GString) text = g_string_new(NULL);
