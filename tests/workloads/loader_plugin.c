@@ -1,0 +1,5 @@
+/* Built with -DNAME=..., to give libraries that differ in nothing but a name. */
+int NAME(int value)
+{
+    return 3 * value + 1;
+}
