@@ -1,5 +1,7 @@
 #include "tracer/calls.h"
 
+#include <string.h>
+
 #include "tracer/cursor.h"
 #include "tracer/parked.h"
 #include "tracer/tasks.h"
@@ -70,8 +72,10 @@ static void reserve_frames(CuaCallStack *calls, guint32 more)
 {
     if (calls->depth + more < calls->capacity)
         return;
+    guint32 before = calls->capacity;
     calls->capacity = 2 * (calls->depth + more);
     calls->frames = g_renew(CuaOpenCall, calls->frames, calls->capacity);
+    memset(calls->frames + before, 0, (calls->capacity - before) * sizeof *calls->frames);
 }
 
 CuaCursor cua_cursor_open(CuaThread *thread, gsize *room)

@@ -23,7 +23,9 @@ typedef struct {
 } CuaOpenCall;
 
 typedef struct {
-    CuaOpenCall *frames; /* frames[0] is a sentinel, frames[depth] the innermost */
+    /* frames[0] is a sentinel and frames[depth] the innermost. Those above stay as they closed, or
+     * are zero. */
+    CuaOpenCall *frames;
     guint32 depth;
     guint32 capacity;
     guint64 last_ns;
