@@ -47,7 +47,7 @@ lint-hardened:
 lint-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/lint/tidy/%.ok)
 $(BUILD)/lint/tidy/%.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(object_flags) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(object_flags)
 	@touch $@
 
 # For editors. Everything is built afresh, since bear sees only what is compiled.
