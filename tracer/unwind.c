@@ -1,11 +1,10 @@
 #include "tracer/unwind.h"
 
-#include <dwarf.h>
-#include <gelf.h>
 #include <libunwind.h>
 #include <string.h>
 
 #include "tracer/lines.h"
+#include "tracer/unwind_table.h"
 
 /* libunwind exports this for remote unwinders, but declares it in no installed header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -14,11 +13,13 @@ extern int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, u
 
 enum { MOST_FRAMES = 256, MOST_CACHED_ADDRESSES = 1 << 14 };
 
+/* Where libunwind is told that the table is: no process has memory there. */
+#define TABLE_ADDRESS (G_GUINT64_CONSTANT(1) << 62)
+
 typedef struct {
     CuaFile *file;
     CuaLines *lines;
-    guint64 table_header; /* the address of .eh_frame_hdr, or 0 */
-    guint32 table_size;
+    CuaUnwindTable table;
     gboolean is_guest;
 } Module;
 
@@ -61,6 +62,7 @@ static void free_module(gpointer data)
 {
     Module *module = data;
     cua_lines_free(module->lines);
+    cua_unwind_table_clear(&module->table);
     g_free(module);
 }
 
@@ -101,39 +103,6 @@ void cua_unwinder_free(CuaUnwinder *unwinder)
     g_free(unwinder);
 }
 
-/* The start of .eh_frame_hdr, in the only encodings that linkers write. */
-typedef struct {
-    guint8 version;
-    guint8 pointer_encoding;
-    guint8 count_encoding;
-    guint8 table_encoding;
-    gint32 pointer;
-    guint32 count;
-} TableHeader;
-enum { TABLE_ENTRY_BYTES = 8 };
-
-static void find_table(Module *module)
-{
-    Elf *elf = cua_elf_handle(module->file->elf);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        TableHeader header;
-        gsize size;
-        const guint8 *bytes = segment.p_type == PT_GNU_EH_FRAME
-                                  ? cua_elf_bytes_at(module->file->elf, segment.p_vaddr, &size)
-                                  : NULL;
-        if (!bytes || size < sizeof header)
-            continue;
-        memcpy(&header, bytes, sizeof header);
-        if (header.count_encoding == DW_EH_PE_udata4 &&
-            header.table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) &&
-            header.count <= (size - sizeof header) / TABLE_ENTRY_BYTES) {
-            module->table_header = segment.p_vaddr;
-            module->table_size = header.count;
-        }
-    }
-}
-
 static Module *module_of(CuaUnwinder *unwinder, CuaFile *file)
 {
     Module *module = g_hash_table_lookup(unwinder->modules, file);
@@ -143,7 +112,7 @@ static Module *module_of(CuaUnwinder *unwinder, CuaFile *file)
     module->file = file;
     module->lines = cua_lines_new(file->elf);
     module->is_guest = !strcmp(cua_elf_name(file->elf), "libcua.so");
-    find_table(module);
+    cua_unwind_table_open(&module->table, file->elf);
     g_hash_table_insert(unwinder->modules, file, module);
     return module;
 }
@@ -158,15 +127,15 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
 {
     const Walk *walk = data;
     const Module *module = walk->module;
-    if (!module || !module->table_header)
+    if (!module || !module->table.count)
         return -UNW_ENOINFO;
     unw_dyn_info_t table = {
         .start_ip = walk->bias,
         .end_ip = G_MAXUINT64,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti.segbase = walk->bias + module->table_header,
-        .u.rti.table_data = walk->bias + module->table_header + sizeof(TableHeader),
-        .u.rti.table_len = (guint64)module->table_size * TABLE_ENTRY_BYTES / sizeof(unw_word_t),
+        .u.rti.segbase = walk->bias + module->table.base,
+        .u.rti.table_data = TABLE_ADDRESS,
+        .u.rti.table_len = module->table.count * sizeof(CuaUnwindEntry) / sizeof(unw_word_t),
     };
     return search_unwind_table(space, address, &table, info, wants_rules, data);
 }
@@ -182,6 +151,16 @@ static int find_dynamic_list(G_GNUC_UNUSED unw_addr_space_t space,
     return -UNW_ENOINFO;
 }
 
+static const guint8 *module_bytes(const Walk *walk, guint64 address, gsize *size)
+{
+    const CuaUnwindTable *table = &walk->module->table;
+    gsize table_bytes = table->count * sizeof(CuaUnwindEntry);
+    if (address - TABLE_ADDRESS >= table_bytes)
+        return cua_elf_bytes_at(walk->module->file->elf, address - walk->bias, size);
+    *size = table_bytes - (address - TABLE_ADDRESS);
+    return table->entries + (address - TABLE_ADDRESS);
+}
+
 static int access_memory(G_GNUC_UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *word,
                          int writing, void *data)
 {
@@ -189,9 +168,7 @@ static int access_memory(G_GNUC_UNUSED unw_addr_space_t space, unw_word_t addres
     gsize size = 0;
     if (writing)
         return -UNW_EINVAL;
-    const guint8 *bytes =
-        walk->module ? cua_elf_bytes_at(walk->module->file->elf, address - walk->bias, &size)
-                     : NULL;
+    const guint8 *bytes = walk->module ? module_bytes(walk, address, &size) : NULL;
     if (bytes) {
         *word = 0;
         memcpy(word, bytes, MIN(size, sizeof *word));

@@ -93,8 +93,14 @@ static gboolean holds(CuaFile *file, guint64 address)
 
 CuaFile *cua_libraries_file_at(CuaProcessState *owner, guint64 address, guint64 *bias)
 {
+    /* Without a guest, only a program at a fixed address is known. */
+    if (!owner->libraries) {
+        CuaFile *program = cua_libraries_program(owner);
+        *bias = 0;
+        return program && holds(program, address) ? program : NULL;
+    }
     Library *nearest = NULL;
-    for (guint i = 0; owner->libraries && i < owner->libraries->len; i++) {
+    for (guint i = 0; i < owner->libraries->len; i++) {
         Library *library = owner->libraries->pdata[i];
         if (library->bias <= address && (!nearest || library->bias >= nearest->bias))
             nearest = library;
@@ -111,9 +117,12 @@ CuaFile *cua_libraries_program(CuaProcessState *owner)
     if (owner->libraries && owner->libraries->len)
         return file_of(owner, owner->libraries->pdata[0]);
     const CuaProcess *process = owner->process;
-    CuaCatalog *catalog = owner->waits->session->catalog;
-    return process->program ? cua_catalog_file_named(catalog, process->pid, process->program)
-                            : NULL;
+    if (!owner->opened_program) {
+        owner->opened_program = TRUE;
+        owner->program =
+            cua_catalog_file_named(owner->waits->session->catalog, process->pid, process->program);
+    }
+    return owner->program;
 }
 
 static const char *find_variable(Elf *elf, Elf_Scn *section, guint64 address)

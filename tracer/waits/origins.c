@@ -164,7 +164,7 @@ static guint best_line(const CuaScript *script, const char *const *words, guint 
     return best;
 }
 
-static void set_origin(CuaProcessState *owner, const char *site, gboolean guessed)
+void cua_origins_set(CuaProcessState *owner, const char *site, gboolean guessed)
 {
     if (!g_strcmp0(owner->origin, site))
         return;
@@ -195,21 +195,16 @@ static void guess_origin(CuaProcessState *owner, const char *const *argv, const 
         return;
     runner->script_cursor = line;
     g_autofree char *site = g_strdup_printf("%s:%u", owner->script->name, line);
-    set_origin(owner, site, TRUE);
+    cua_origins_set(owner, site, TRUE);
 }
 
-void cua_origins_inherit(CuaProcessState *child, CuaProcessState *parent)
+void cua_origins_inherit(CuaProcessState *child, const CuaProcessState *parent)
 {
-    const CuaSpawn *spawn = &child->waits->spawn;
-    gboolean told = spawn->parent == parent->process->id && spawn->pid == child->process->own_pid;
-    cua_children_add(parent, child->process, told && spawn->from_popen);
     child->script = parent->script;
     child->script_cursor = parent->script_cursor;
     child->passes_origin_on = parent->passes_origin_on;
     if (parent->passes_origin_on && parent->origin)
-        set_origin(child, parent->origin, parent->origin_guessed);
-    else if (told && spawn->site)
-        set_origin(child, spawn->site, FALSE);
+        cua_origins_set(child, parent->origin, parent->origin_guessed);
 }
 
 void cua_origins_described(CuaProcessState *owner, const char *const *argv, const char *cwd)
@@ -236,6 +231,11 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
     CuaProcessState *owner = cua_process_state(sender);
     state->spawned_pid = message->pid;
 
+    /* The fork of a young process is known before its parent's ring has been read. */
+    CuaProcess *parent = cua_tasks_process_by_id(session->tasks, sender->parent);
+    if (!owner->libraries && parent && cua_process_state(parent)->image_ns <= sender->start_ns)
+        cua_process_inherit(owner, cua_process_state(parent));
+
     /* Only a line of the program's own source is worth unwinding for, and a shell's is not. */
     gboolean is_shell_or_make = owner->script || owner->passes_origin_on;
     CuaFile *program = state->snapshot && !is_shell_or_make && !owner->runtime
@@ -254,7 +254,7 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
         *spawn = (CuaSpawn){sender->id, message->pid, message->call == CUA_CALL_popen,
                             g_steal_pointer(&draft.site)};
     } else if (draft.site) {
-        set_origin(owner, draft.site, FALSE);
+        cua_origins_set(owner, draft.site, FALSE);
     }
     cua_draft_clear(&draft);
     cua_stack_forget(state);

@@ -6,11 +6,11 @@
 #include "tracer/waits/state.h"
 
 #include <errno.h>
-#include <gelf.h>
 #include <string.h>
 #include <time.h>
 
 #include "tracer/collector.h"
+#include "tracer/plan/layout.h"
 
 #define SHORTEST_PERIOD_NS (5 * CUA_MS)
 #define LONGEST_PERIOD_NS CUA_SECOND
@@ -150,7 +150,7 @@ static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, g
     if (category == CUA_CHILD)
         draft->peer_process = cua_children_id(cua_process_state(process), -1);
     span->pc = call->caller;
-    draft->call = cua_wrappers[call->call].name;
+    draft->call = cua_wrapped_name(call->call);
     draft->functions = cua_ledger_functions(state, G_MAXUINT64);
 }
 
@@ -309,7 +309,9 @@ static void look(CuaThreadState *state, guint64 now_ns)
         owner->lost_thread = state->lost = TRUE;
         return;
     }
-    if (span->open && reading.cpu_ns == state->look.cpu_ns && reading.runs == state->look.runs) {
+    if (span->open && reading.runs == state->look.runs) {
+        /* It may have been on its way to sleep when the counters were last read. */
+        span->reading.cpu_ns = state->look.cpu_ns = reading.cpu_ns;
         span->seen_ns = state->look.time_ns = reading.time_ns;
         state->ran_ns = 0;
         take_stack(state);
@@ -329,16 +331,8 @@ static gboolean is_go(CuaProcessState *owner)
 {
     if (owner->runtime == CUA_RUNTIME_UNKNOWN) {
         CuaFile *file = cua_libraries_program(owner);
-        Elf *elf = file ? cua_elf_handle(file->elf) : NULL;
-        size_t names = 0;
-        owner->runtime = CUA_RUNTIME_NATIVE;
-        elf_getshdrstrndx(elf, &names);
-        for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-            GElf_Shdr header;
-            if (gelf_getshdr(section, &header) &&
-                !g_strcmp0(elf_strptr(elf, names, header.sh_name), ".go.buildinfo"))
-                owner->runtime = CUA_RUNTIME_GO;
-        }
+        gboolean found = file && cua_layout_find_section(file->elf, ".go.buildinfo").end;
+        owner->runtime = found ? CUA_RUNTIME_GO : CUA_RUNTIME_NATIVE;
     }
     return owner->runtime == CUA_RUNTIME_GO;
 }

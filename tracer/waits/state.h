@@ -167,6 +167,8 @@ typedef struct {
     GPtrArray *libraries; /* shared with forks until either loads another */
     gboolean shares_libraries;
     guint mapped_libraries;
+    gboolean opened_program; /* this and the next two serve a process without a guest */
+    CuaFile *program;
     CuaMaps *maps;
     guint64 maps_ns;
 
@@ -222,6 +224,9 @@ guint32 cua_thread_id(const CuaProcess *process, pid_t tid);
 /* The sink, once all that must precede another record of this thread has been sent. */
 CuaSink *cua_thread_sink(CuaThreadState *state);
 
+/* Gives a child that has no libraries yet all that it shares with its parent. */
+void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent);
+
 /* ledger.c */
 /* Accounts for the time up to the reading. `draft`, which may be NULL, is a call that ends there;
  * it is held as a WAIT if the thread really blocked in it. Returns whether it was. */
@@ -236,6 +241,8 @@ void cua_draft_clear(CuaDraft *draft);
 
 /* wrapped.c */
 extern const CuaWrapper cua_wrappers[CUA_CALL_COUNT];
+/* As the program's source has it: "read" for __read_chk, "open" for open64. */
+const char *cua_wrapped_name(CuaCallId call);
 void cua_wrapped_slice(CuaThreadState *state, const CuaSliceMessage *message);
 void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *message, gsize size);
 
@@ -266,7 +273,8 @@ void cua_stack_forget(CuaThreadState *state);
 
 /* origins.c */
 void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message);
-void cua_origins_inherit(CuaProcessState *child, CuaProcessState *parent);
+void cua_origins_set(CuaProcessState *owner, const char *site, gboolean guessed);
+void cua_origins_inherit(CuaProcessState *child, const CuaProcessState *parent);
 void cua_origins_described(CuaProcessState *owner, const char *const *argv, const char *cwd);
 void cua_script_free(gpointer script);
 

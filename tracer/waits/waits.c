@@ -194,6 +194,20 @@ guint64 cua_waits_sample(CuaWaits *waits, guint64 now_ns)
     return waits->next_round_ns;
 }
 
+void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent)
+{
+    child->runtime = parent->runtime;
+    g_free(child->cwd);
+    child->cwd = g_strdup(parent->cwd);
+    child->image_mark = parent->image_mark;
+    if (parent->libraries) {
+        child->libraries = g_ptr_array_ref(parent->libraries);
+        child->mapped_libraries = child->libraries->len;
+        child->shares_libraries = parent->shares_libraries = TRUE;
+    }
+    cua_origins_inherit(child, parent);
+}
+
 void cua_waits_process_added(CuaWaits *waits, CuaProcess *process, CuaProcess *parent)
 {
     CuaProcessState *state = g_new0(CuaProcessState, 1);
@@ -204,23 +218,19 @@ void cua_waits_process_added(CuaWaits *waits, CuaProcess *process, CuaProcess *p
     if (!parent)
         return;
 
-    CuaProcessState *inherited = cua_process_state(parent);
-    state->runtime = inherited->runtime;
-    state->cwd = g_strdup(inherited->cwd);
-    state->image_mark = inherited->image_mark;
-    if (inherited->libraries) {
-        state->libraries = g_ptr_array_ref(inherited->libraries);
-        state->mapped_libraries = state->libraries->len;
-        state->shares_libraries = inherited->shares_libraries = TRUE;
-    }
-    cua_origins_inherit(state, inherited);
+    const CuaSpawn *spawn = &waits->spawn;
+    gboolean told = spawn->parent == parent->id && spawn->pid == process->own_pid;
+    cua_children_add(cua_process_state(parent), process, told && spawn->from_popen);
+    cua_process_inherit(state, cua_process_state(parent));
+    if (told && spawn->site)
+        cua_origins_set(state, spawn->site, FALSE);
 }
 
 static void forget_image(CuaProcessState *state)
 {
     g_clear_pointer(&state->libraries, g_ptr_array_unref);
     g_clear_pointer(&state->maps, cua_maps_free);
-    state->shares_libraries = FALSE;
+    state->shares_libraries = state->opened_program = FALSE;
     state->mapped_libraries = 0;
     state->runtime = CUA_RUNTIME_UNKNOWN;
 }

@@ -10,6 +10,20 @@
 
 const CuaWrapper cua_wrappers[CUA_CALL_COUNT] = {CUA_WRAPPED_CALLS(CUA_WRAPPER_ROW)};
 
+const char *cua_wrapped_name(CuaCallId call)
+{
+    static const char *const decorations[] = {"_chk", "_2", "64"};
+    static char names[CUA_CALL_COUNT][sizeof cua_wrappers->name];
+    char *name = names[call];
+    if (*name)
+        return name;
+    g_strlcpy(name, cua_wrappers[call].name + strspn(cua_wrappers[call].name, "_"), sizeof *names);
+    for (guint i = 0; i < G_N_ELEMENTS(decorations); i++)
+        if (g_str_has_suffix(name, decorations[i]))
+            name[strlen(name) - strlen(decorations[i])] = '\0';
+    return name;
+}
+
 static CuaReading reading_of(const CuaThreadState *state, const CuaSliceMessage *message)
 {
     CuaReading reading = {
@@ -120,7 +134,7 @@ void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *sent, gsize s
         .end_ns = reading.time_ns,
         .category = cua_kind_category(cua_wrappers[message.call].kind),
         .flags = message.outcome == CUA_OUTCOME_TIMED_OUT ? CUA_WAIT_TIMED_OUT : 0,
-        .call = cua_wrappers[message.call].name,
+        .call = cua_wrapped_name(message.call),
     };
     if (state->span.open && state->span.token == message.start_ticks)
         draft.flags |= state->span.draft.flags & CUA_WAIT_CONTINUED;
