@@ -10,7 +10,7 @@
 #include <time.h>
 
 #include "tracer/collector.h"
-#include "tracer/plan/layout.h"
+#include "tracer/waits/go.h"
 
 #define SHORTEST_PERIOD_NS (5 * CUA_MS)
 #define LONGEST_PERIOD_NS CUA_SECOND
@@ -331,7 +331,7 @@ static gboolean is_go(CuaProcessState *owner)
 {
     if (owner->runtime == CUA_RUNTIME_UNKNOWN) {
         CuaFile *file = cua_libraries_program(owner);
-        gboolean found = file && cua_layout_find_section(file->elf, ".go.buildinfo").end;
+        gboolean found = file && cua_is_go_program(file->elf);
         owner->runtime = found ? CUA_RUNTIME_GO : CUA_RUNTIME_NATIVE;
     }
     return owner->runtime == CUA_RUNTIME_GO;
