@@ -6,6 +6,7 @@
 enum {
     /* Handling a trap takes less than this, unless there was more to do than is calibrated. */
     USUAL_HANDLING_NS = 5000,
+    JUST_AFTER_NS = 300000,
     /* An open call that lies further than this from the stack pointer is on another stack. */
     SAME_STACK_BYTES = 1 << 20,
 };
@@ -174,6 +175,17 @@ static gboolean repeat_for_cost(CuaTracee *tracee, const CuaTrapPlace *place, gu
     return repeats;
 }
 
+/* A trap that we find just after a long task of ours may have come at any time during it. Taking
+ * the earliest errs by little for a long call; taking the latest would make a short one long. */
+static guint64 earliest_ns(const CuaTracee *tracee, guint64 found_ns)
+{
+    const CuaPtracer *ptracer = tracee->ptracer;
+    if (tracee->resumed_ns >= ptracer->busy_until_ns || found_ns < ptracer->busy_from_ns ||
+        found_ns > ptracer->busy_until_ns + JUST_AFTER_NS)
+        return found_ns;
+    return MAX(ptracer->busy_from_ns, tracee->resumed_ns);
+}
+
 gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *registers,
                        guint64 time_ns)
 {
@@ -203,6 +215,7 @@ gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *r
     if (!tracee->thread)
         return TRUE;
     cua_registers_set_pc(registers, address);
+    time_ns = earliest_ns(tracee, time_ns);
     if (!record(tracee, &place, registers, time_ns)) {
         cua_hits_excuse_stop(tracee, time_ns);
         return TRUE;

@@ -63,6 +63,7 @@ static void sync_modules(CuaTracee *tracee, gboolean relocated)
 {
     CuaImage *image = tracee->group->image;
     CuaInjector injector = cua_injector(tracee);
+    guint64 start_ns = cua_now_ns();
     cua_space_use_task(image->space, tracee->tid);
     if (cua_space_sync(image->space, &injector.driver, relocated)) {
         cua_breakpoints_forget_gone(image->breakpoints);
@@ -73,6 +74,7 @@ static void sync_modules(CuaTracee *tracee, gboolean relocated)
         return;
     cua_sigtrap_watch(tracee, maps);
     cua_breakpoints_survey(image->breakpoints, maps, &injector.driver);
+    cua_ptracer_was_busy(tracee->ptracer, start_ns);
 }
 
 void cua_image_probe(CuaTracee *tracee, gboolean running)

@@ -2,13 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
-#include "tracer/unwind.h"
-
-#if defined(__x86_64__)
 #include "tracer/ptrace/x86_64/machine.h"
-#else
-#error "cua has no ptrace back end for this machine"
-#endif
+#include "tracer/unwind.h"
 
 /* The thread must be in a ptrace stop. These fail only if it has been killed. */
 gboolean cua_registers_get(pid_t tid, CuaRegisters *registers);

@@ -159,6 +159,7 @@ static void await_taker(const GPtrArray *tracees, pid_t pid)
 
 void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
 {
+    guint64 start_ns = cua_now_ns();
     CuaStatus child, status;
     const CuaGroup *parent =
         cua_status_read(pid, &child) ? cua_group_find(ptracer, child.parent_pid) : NULL;
@@ -172,4 +173,5 @@ void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
     cua_stops_expedite(ptracer->stops, pid);
     await_taker(tracees, parent->pid);
     halt_running(tracees);
+    cua_ptracer_was_busy(ptracer, start_ns);
 }

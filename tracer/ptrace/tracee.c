@@ -9,6 +9,12 @@
 #include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 
+void cua_ptracer_was_busy(CuaPtracer *ptracer, guint64 start_ns)
+{
+    ptracer->busy_from_ns = start_ns;
+    ptracer->busy_until_ns = cua_now_ns();
+}
+
 CuaGroup *cua_group_find(const CuaPtracer *ptracer, pid_t pid)
 {
     return g_hash_table_lookup(ptracer->groups, GINT_TO_POINTER(pid));
@@ -163,6 +169,7 @@ void cua_tracee_resume(CuaTracee *tracee)
     tracee->frozen = freezing && tracee->settled && !has_trap_pending(tracee);
     if (tracee->frozen)
         return;
+    tracee->resumed_ns = cua_now_ns();
     if (freezing && !tracee->settled)
         ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
     if (!freezing && tracee->settled && tracee->job_stopped)

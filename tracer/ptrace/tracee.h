@@ -28,6 +28,8 @@ struct CuaPtracer {
     GHashTable *strangers;      /* the first CuaStop of new tasks whose parent has yet to report */
     GHashTable *syscall_places; /* by CuaFile */
     CuaImage *last_image;       /* of the process that ended last, for a child that it left */
+    guint64 busy_from_ns;       /* the last long task of ours, during which no stop was served */
+    guint64 busy_until_ns;
     guint64 group_count;
     gboolean has_new_holds;
     gboolean freezing;
@@ -86,6 +88,8 @@ typedef struct {
     gboolean in_vfork;
     gboolean exiting;
 
+    guint64 resumed_ns;
+
     gboolean entering_handler; /* single-stepping, which stops at the handler's first instruction */
     guint handler_count;
     CuaHandlerFrame handlers[CUA_HANDLER_FRAMES_MAX];
@@ -105,6 +109,9 @@ typedef struct {
     guint32 throw_depth; /* so many open calls may yet be ended by an exception */
     guint64 throw_ns;
 } CuaTracee;
+
+/* We have been kept from serving stops since `start_ns`. */
+void cua_ptracer_was_busy(CuaPtracer *ptracer, guint64 start_ns);
 
 CuaGroup *cua_group_find(const CuaPtracer *ptracer, pid_t pid);
 /* Finds or adds one. It is freed with its last tracee. */

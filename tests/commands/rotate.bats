@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+# cua attach as a flight recorder.
+# shellcheck disable=SC2154  # attach.bash sets pid, target and tracer
+
+load common
+load attach
+
+setup() {
+    common_setup
+    need_ptrace
+    cc -O2 -g -o service "$WORKLOADS/attach/service.c"
+    background ./service config >port
+    wait_until test -s port
+    start_target ./service "$(cat port)" 2000
+}
+
+# start_recorder OPTION...: into svc.NNNNNN.trace.
+start_recorder() {
+    background cua attach -o svc.trace "$@" "$target" 2>err
+    tracer=$pid
+}
+
+has_segment() {
+    [ -e "$(printf 'svc.%06d.trace' "$1")" ]
+}
+
+has_segment_after() {
+    local all=(svc.*.trace)
+    [[ ${all[-1]} > $1 ]]
+}
+
+@test "the story of the manual: the segment in which the configuration server timed out is found" {
+    start_recorder -x fetch_config --rotate-calls handle_message:10 --keep 50
+    wait_until has_segment 4
+    touch stall
+    wait_until grep -q "timed out" out
+    so_far=(svc.*.trace)
+    wait_until has_segment $((${#so_far[@]} + 3))
+    end_cua
+
+    for segment in svc.*.trace; do
+        [ "$(api_field "$segment" fetch_config max_ns)" -lt 1900000000 ] || spike=$segment
+    done
+    [ "$(api_field "$spike" handle_message calls)" = 10 ]
+    cua report "$spike" | tee report
+    head -n 3 report | tr '\n' ' ' | grep "127.0.0.1:$(cat port)" | grep fetch_config
+
+    cua report svc.*.trace | tee report
+    grep -F "$spike" report
+    grep -F "$spike" err
+    run -1 cua diff svc.000002.trace "$spike"
+    [[ $output == *"127.0.0.1:$(cat port)"* ]]
+}
+
+@test "segments are whole traces, and together they are the recording" {
+    start_recorder -q -x handle_message --rotate 200ms
+    wait_until has_segment 2
+    touch stall
+    wait_until grep -q "timed out" out
+    so_far=(svc.*.trace)
+    wait_until has_segment_after "${so_far[-1]}"
+    end_cua TERM
+
+    in_socket=0
+    for segment in svc.*.trace; do
+        cua report --json "$segment" >one.json
+        jq -e '(.truncated | not) and .processes[0].argv[0] == "./service"' one.json
+        in_socket=$((in_socket + $(jq '.breakdown.socket // 0' one.json)))
+    done
+    [ "$in_socket" -gt 1500000000 ]
+    cua report --json svc.*.trace >all.json
+    jq -c '.apis, .breakdown' all.json
+    jq -e '(.processes | length == 1) and .apis[0].unfinished <= 1 and .apis[0].max_ns > 1.9e9' all.json
+}
+
+@test "--keep bounds the disk, and spares the files of an earlier recording" {
+    cua attach -q -o svc.trace --rotate 1s --duration 10ms "$target"
+    start_recorder -q --rotate 50ms --keep 3
+    wait_until has_segment_after svc.000010.trace
+    end_cua HUP
+    segments=(svc.*.trace)
+    [ "${#segments[@]}" = 4 ]
+    [ "${segments[0]}" = svc.000001.trace ]
+    [[ ${segments[1]} > svc.000007.trace ]]
+    cua report "${segments[@]}"
+}
+
+@test "segments can be JSON" {
+    cua attach -q -o svc.json -x handle_message --rotate 100ms --duration 250ms "$target"
+    jq -e . svc.000001.json >/dev/null
+    cua report --json svc.*.json | jq -e '.apis[0].calls > 0'
+}
