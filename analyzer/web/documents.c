@@ -6,7 +6,7 @@
 #include "analyzer/calls/render.h"
 #include "analyzer/report/json.h"
 
-enum { COMMAND_BYTES = 160, DENSITY_BINS = 512, MAX_ROWS = 200 };
+enum { COMMAND_BYTES = 160, DENSITY_BINS = 512 };
 
 static json_t *instant(const CuaScene *scene, guint64 time_ns)
 {
@@ -109,10 +109,25 @@ static json_t *list_notes(const CuaScene *scene)
         json_array_append_new(notes, json_sprintf("%s calls below depth %d are ranked, not drawn.",
                                                   cua_text_count(scene->calls_too_deep).text,
                                                   CUA_SCENE_MAX_DEPTH));
-    for (guint i = 0; i < MIN(timeline->names->notes->len, MAX_ROWS); i++)
+    for (guint i = 0; i < MIN(timeline->names->notes->len, CUA_SCENE_MAX_ROWS); i++)
         json_array_append_new(
             notes, cua_text_json(g_array_index(timeline->names->notes, CuaNote, i).text));
     return notes;
+}
+
+/* The categories in which any thread spent time. */
+static json_t *list_used_categories(const CuaTimeline *timeline)
+{
+    CuaBreakdown sum = {0};
+    for (guint i = 0; i < timeline->threads->len; i++) {
+        const CuaThread *thread = timeline->threads->pdata[i];
+        cua_thread_measure(thread, thread->start_ns, thread->end_ns, &sum);
+    }
+    json_t *used = json_array();
+    for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
+        if (sum.ns[category])
+            json_array_append_new(used, json_string(cua_category_name(category)));
+    return used;
 }
 
 json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns)
@@ -128,16 +143,16 @@ json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns)
     for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
         json_array_append_new(categories, json_string(cua_category_name(category)));
     json_t *command = json_array();
-    for (guint i = 0; i < MIN(timeline->run.command.count, MAX_ROWS); i++)
+    for (guint i = 0; i < MIN(timeline->run.command.count, CUA_SCENE_MAX_ROWS); i++)
         json_array_append_new(command, shortened(timeline->run.command.items[i], COMMAND_BYTES));
 
-    return json_pack("{so so sb so so so so so so}", "command", command, "wall_ns",
-                     cua_json_figure(scene->wall_ns), "has_waits",
-                     !!(timeline->run.flags & CUA_RUN_WAITS), "started_s",
-                     cua_json_figure(timeline->run.realtime_ns / 1000000000), "calls",
-                     cua_json_figure(cua_report_ranking(scene->report)->calls), "call_density",
-                     call_density(scene), "categories", categories, "notes", list_notes(scene),
-                     "processes", processes);
+    return json_pack(
+        "{so so sb so so so so so so so}", "command", command, "wall_ns",
+        cua_json_figure(scene->wall_ns), "has_waits", !!(timeline->run.flags & CUA_RUN_WAITS),
+        "started_s", cua_json_figure(timeline->run.realtime_ns / 1000000000), "calls",
+        cua_json_figure(cua_report_ranking(scene->report)->calls), "call_density",
+        call_density(scene), "categories", categories, "used", list_used_categories(timeline),
+        "notes", list_notes(scene), "processes", processes);
 }
 
 /* The page takes a hot spot's stack from the wait that it zooms to. */
@@ -149,7 +164,7 @@ static void drop_stacks(json_t *hotspots)
 
 json_t *cua_document_summary(const CuaReport *report, guint max_apis)
 {
-    json_t *summary = cua_findings_json(cua_report_findings(report), MAX_ROWS);
+    json_t *summary = cua_findings_json(cua_report_findings(report), CUA_SCENE_MAX_ROWS);
     drop_stacks(json_object_get(summary, "hotspots"));
     drop_stacks(json_object_get(summary, "background"));
     /* Only the report's own verdict knows of API calls. */
@@ -162,7 +177,7 @@ json_t *cua_document_summary(const CuaReport *report, guint max_apis)
     json_object_set_new(summary, "apis", apis);
 
     json_t *slowest = json_array();
-    for (guint i = 0; i < MIN(ranking->slowest->len, MAX_ROWS); i++) {
+    for (guint i = 0; i < MIN(ranking->slowest->len, CUA_SCENE_MAX_ROWS); i++) {
         const CuaSlowCall *call = &g_array_index(ranking->slowest, CuaSlowCall, i);
         json_array_append_new(
             slowest,

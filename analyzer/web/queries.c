@@ -77,7 +77,8 @@ static GBytes *answer_summary(const Question *question, GError **error)
     const CuaScene *scene = question->run->scene;
     if (!question->from && !question->to && !question->only)
         return json_bytes(cua_document_summary(scene->report, G_MAXUINT));
-    CuaReportOptions options = {.filter = {.from_ns = question->from, .to_ns = question->to},
+    CuaReportOptions options = {.top = CUA_SCENE_MAX_ROWS,
+                                .filter = {.from_ns = question->from, .to_ns = question->to},
                                 .categories = question->only & ((1 << CUA_CATEGORY_COUNT) - 1)};
     g_autoptr(CuaReport) report = cua_scene_report(scene, &options, error);
     return report ? json_bytes(cua_document_summary(report, G_MAXUINT)) : NULL;

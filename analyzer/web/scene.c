@@ -140,7 +140,7 @@ static void hold_files(CuaScene *scene, const char *const *paths)
 CuaScene *cua_scene_read(const char *const *paths, GError **error)
 {
     g_autoptr(CuaScene) scene = g_new0(CuaScene, 1);
-    scene->report = cua_report_new(NULL);
+    scene->report = cua_report_new(&(CuaReportOptions){.top = CUA_SCENE_MAX_ROWS});
     scene->timeline = cua_report_timeline(scene->report);
     scene->lanes = g_hash_table_new_full(NULL, NULL, NULL, free_lane);
     scene->labels = cua_labels_new(scene->timeline);

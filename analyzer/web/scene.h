@@ -11,6 +11,8 @@
 
 /* Calls that are nested deeper are in the rankings, but not drawn. */
 enum { CUA_SCENE_MAX_DEPTH = 256 };
+/* Of hot spots, commands and slow calls. */
+enum { CUA_SCENE_MAX_ROWS = 200 };
 
 /* What is drawn for a thread, besides its spans. */
 typedef struct {

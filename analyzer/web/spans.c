@@ -1,6 +1,7 @@
 #include "analyzer/web/spans.h"
 
-/* Part of a thread's life: a wait, or what lay between two. Instants are those of the stream. */
+/* Part of a thread's life: a wait, a load, or a slice between them. Instants are those of the
+ * stream. */
 typedef struct {
     const CuaThread *thread;
     const CuaSpan *first;
@@ -58,10 +59,10 @@ static void take_piece(Visit *visit, const Piece *piece)
         release(visit);
 }
 
-/* A change of phase cuts a wait into two spans, but it is one thing to look at. */
-static gboolean same_wait(const CuaSpan *a, const CuaSpan *b)
+/* Phases and slices cut a wait or a load into several spans, but it is one thing to look at. */
+static gboolean same_piece(const CuaSpan *a, const CuaSpan *b)
 {
-    return a->wait && a->wait == b->wait && a->module == b->module;
+    return (a->wait || a->module) && a->wait == b->wait && a->module == b->module;
 }
 
 /* Bars are cut to the two instants, but not to the lens: their figures must not depend on it. */
@@ -71,13 +72,13 @@ static void visit_thread(Visit *visit, const CuaThread *thread, guint64 from_ns,
     from_ns = MAX(from_ns, origin_ns);
     const CuaSpan *spans = thread->spans;
     guint i = cua_thread_find_span(thread, MAX(from_ns, origin_ns + visit->lens->from_ns));
-    while (i > 0 && i < thread->span_count && same_wait(&spans[i - 1], &spans[i]))
+    while (i > 0 && i < thread->span_count && same_piece(&spans[i - 1], &spans[i]))
         i--;
     for (; i < thread->span_count && !visit->stopped; i++) {
         Piece piece = {thread, &spans[i], .start_ns = MAX(spans[i].start_ns, from_ns)};
         if (piece.start_ns >= to_ns || piece.start_ns - origin_ns > visit->lens->to_ns)
             return;
-        while (i + 1 < thread->span_count && same_wait(&spans[i], &spans[i + 1]))
+        while (i + 1 < thread->span_count && same_piece(&spans[i], &spans[i + 1]))
             i++;
         piece.last = &spans[i];
         piece.end_ns = MIN(spans[i].end_ns, to_ns);

@@ -38,11 +38,12 @@ function showNotes([first, ...rest]) {
 /**
  * @param {Store} store
  * @param {Summary} summary
- * @param {string[]} categories
+ * @param {string[]} used
  */
-function showLegend(store, { breakdown, wall_ns }, categories) {
+function showLegend(store, { breakdown, wall_ns }, used) {
     const onPath = ranked(breakdown).map(([category]) => category);
-    const chips = [...new Set([...onPath, ...categories])].map((category) => {
+    const categories = [...new Set([...onPath, ...used])];
+    const chips = categories.map((category) => {
         const ns = breakdown[category];
         const figures =
             ns > 0 && make("span", "remark", `${duration(ns)} · ${percent(ns, wall_ns)}`);
@@ -85,5 +86,9 @@ export function showHeader(store, runs, summaries, diff) {
     });
     byId("breakdown").classList.toggle("compared", Boolean(diff));
     fill(byId("breakdown"), ...bars);
-    showLegend(store, summary, run.document.categories);
+    showLegend(
+        store,
+        summary,
+        runs.flatMap(({ document }) => document.used),
+    );
 }

@@ -28,6 +28,8 @@ export class Painter {
         this.pixelsPerNs = 1;
         this.font = "";
         this.surface = "";
+        /** The colour behind text that may lie across several. */
+        this.plate = "";
         this.fontPx = 0;
         this.colour = "";
         this.columnWidth = 1;
@@ -135,6 +137,17 @@ export class Painter {
         const fits = Math.floor((text.length * (room - size)) / (full * size));
         if (full * size > room && fits < 3) return;
         const shown = full * size <= room ? text : `${text.slice(0, fits)}…`;
+        if (this.plate) {
+            const margin = Math.round(height / 7);
+            const wide = Math.min(full * size, room) + 2 * margin;
+            this.fill(
+                this.plate,
+                Math.round(left - margin),
+                y + margin,
+                Math.round(wide),
+                height - 2 * margin,
+            );
+        }
         this.use(ink);
         this.context.fillText(shown, left, y + height / 2 + this.unit / 2, room);
     }
@@ -256,8 +269,10 @@ export class Painter {
         for (const { label, x, end } of captions) {
             const { paint, text } = lookOf(label);
             if (end - x > 8 * this.unit) this.fill(this.surface, end - 1, y, 1, height);
+            this.plate = paint.fill;
             this.text(text, paint.ink, x, y, end - x, height);
         }
+        this.plate = "";
     }
 
     /**

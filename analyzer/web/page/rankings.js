@@ -42,7 +42,11 @@ export function hotspotColumns({ wall_ns }) {
             title: "Target",
             kind: "wide",
             value: (spot) => spot.target,
-            show: (spot) => [spot.target, spot.sampled && make("span", "remark", " sampled")],
+            show: (spot) => [
+                spot.target,
+                spot.function && make("span", "remark", ` in ${spot.function}`),
+                spot.sampled && make("span", "remark", " (sampled)"),
+            ],
         },
         { title: "Site", kind: "text", value: (spot) => spot.site },
         { title: "Phase", kind: "text", value: (spot) => spot.phase },

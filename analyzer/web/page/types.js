@@ -20,6 +20,7 @@
  * @property {number} calls
  * @property {number[]} call_density
  * @property {string[]} categories
+ * @property {string[]} used those in which any thread spent time
  * @property {string[]} notes
  * @property {ProcessRow[]} processes parents first
  */
@@ -56,6 +57,7 @@
  * @property {string} phase
  * @property {string} target
  * @property {string} site
+ * @property {string} function the probed one that it lay in
  * @property {boolean} sampled
  * @property {number} total_ns
  * @property {number} max_ns
