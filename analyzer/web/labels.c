@@ -84,7 +84,7 @@ static const Description *description_of(const CuaLabels *labels, guint32 label)
     return labels->descriptions->pdata[label / CUA_LABEL_KINDS - 1];
 }
 
-static gboolean text_matches(const char *text, const char *query)
+gboolean cua_query_matches(const char *text, const char *query)
 {
     size_t length = strlen(query);
     if (length > 2 && query[0] == '"' && query[length - 1] == '"')
@@ -98,12 +98,13 @@ gboolean cua_label_matches(const CuaLabels *labels, guint32 label, const char *q
     if (label % CUA_LABEL_KINDS == CUA_LABEL_SITE) {
         const CuaSite *site = cua_names_site(names, label / CUA_LABEL_KINDS);
         const CuaFunction *function = cua_names_function(names, site->function);
-        return text_matches(function->name, query) || text_matches(function->symbol, query);
+        return cua_query_matches(function->name, query) ||
+               cua_query_matches(function->symbol, query);
     }
     const Description *span = description_of(labels, label);
-    return text_matches(span->call, query) || text_matches(span->target, query) ||
-           text_matches(span->site, query) ||
-           text_matches(cua_names_module(names, span->module)->name, query);
+    return cua_query_matches(span->call, query) || cua_query_matches(span->target, query) ||
+           cua_query_matches(span->site, query) ||
+           cua_query_matches(cua_names_module(names, span->module)->name, query);
 }
 
 /* What is absent is left out, which keeps tiles small. */

@@ -24,6 +24,7 @@ guint32 cua_label_of_span(CuaLabels *labels, const CuaSpan *span, const CuaThrea
 
 /* A query is text to find in a name, target or site, in either case; or in double quotes, the
  * whole of one. The page has the same rule, for an exported file. */
+gboolean cua_query_matches(const char *text, const char *query);
 gboolean cua_label_matches(const CuaLabels *labels, guint32 label, const char *query);
 
 /* Appends a JSON object of the labels in `used` (a set), and of the frames of their stacks. */

@@ -21,6 +21,7 @@ struct CuaSearch {
     GArray *rows; /* Row, by thread and row */
     guint64 count;
     Match longest;
+    json_t *processes;
 };
 
 typedef struct {
@@ -103,6 +104,13 @@ CuaSearch *cua_search_new(CuaScene *scene, const char *query)
     for (guint i = 0; i < scene->timeline->threads->len; i++)
         scan_thread(&scan, scene->timeline->threads->pdata[i]);
     g_array_sort(search->rows, compare_rows);
+
+    search->processes = json_array();
+    for (guint i = 0; i < scene->timeline->processes->len; i++) {
+        const CuaProcess *process = scene->timeline->processes->pdata[i];
+        if (cua_query_matches(cua_process_program(process)->command, query))
+            json_array_append_new(search->processes, json_integer(process->id));
+    }
     return search;
 }
 
@@ -111,6 +119,7 @@ void cua_search_free(CuaSearch *search)
     for (guint i = 0; i < search->rows->len; i++)
         cua_track_free(g_array_index(search->rows, Row, i).track);
     g_array_unref(search->rows);
+    json_decref(search->processes);
     g_free(search->query);
     g_free(search);
 }
@@ -158,6 +167,7 @@ static json_t *match_json(const Match *match)
 json_t *cua_search_json(const CuaSearch *search, const CuaPlace *place, gboolean backwards)
 {
     Match next = find_next(search, place, backwards);
-    return json_pack("{sI so so}", "count", (json_int_t)search->count, "longest",
-                     match_json(&search->longest), "next", match_json(&next));
+    return json_pack("{sI so so sO}", "count", (json_int_t)search->count, "longest",
+                     match_json(&search->longest), "next", match_json(&next), "processes",
+                     search->processes);
 }

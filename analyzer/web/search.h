@@ -15,7 +15,7 @@ typedef struct {
     guint64 start_ns;
 } CuaPlace;
 
-/* Looks at every bar once. For queries, see cua_label_matches(). */
+/* Looks at every bar once. For queries, see cua_query_matches(). */
 CuaSearch *cua_search_new(CuaScene *scene, const char *query);
 void cua_search_free(CuaSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaSearch, cua_search_free)
@@ -25,5 +25,6 @@ const char *cua_search_query(const CuaSearch *search);
 const CuaTrack *cua_search_track(const CuaSearch *search, guint32 thread, guint32 row);
 
 /* A new object: the "count" of matches, the "longest", and the "next" after `place` (or before
- * it), in the order of start, thread and row. A match that does not exist is null. */
+ * it), in the order of start, thread and row. A match that does not exist is null.
+ * Besides those, "processes" has the ids of the ones whose command matches. */
 json_t *cua_search_json(const CuaSearch *search, const CuaPlace *place, gboolean backwards);

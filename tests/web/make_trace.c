@@ -175,11 +175,12 @@ static guint64 make_processes(guint64 count)
     const guint64 stagger_ns = 10 * MS;
     begin_run(CUA_RUN_WAITS, WORDS("make", "-j4"));
     begin_process(1, 0, 0, WORDS("make", "-j4"), "");
+    g_autofree char *long_option = g_strdup_printf("-DN=%0200d", 0);
     guint64 end_ns = 0;
     for (guint32 id = 2; id <= count; id++) {
         g_autofree char *source = g_strdup_printf("unit_%u.c", id);
         guint64 start_ns = (id - 2) * stagger_ns;
-        begin_process(id, 1, start_ns, WORDS("cc", "-O2", "-c", source), "Makefile:3");
+        begin_process(id, 1, start_ns, WORDS("cc", long_option, "-c", source), "Makefile:3");
         put_wait((CuaWait){id, CUA_FILE, .call = "read", .target = source}, start_ns + MS,
                  start_ns + 5 * MS);
         wait_for_child(id, end_ns, start_ns + JOBS * stagger_ns);

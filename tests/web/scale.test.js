@@ -52,9 +52,10 @@ describe("the page", () => {
         assert.deepEqual(await viewer.names(), ["make -j4"]);
         await viewer.page.fill("#query", "-c unit_24000.c");
         await viewer.page.keyboard.press("Enter");
-        await viewer.shows("#details", /^cc -O2 -c unit_24000.c Duration 40.0 ms .* Makefile:3/);
+        await viewer.shows("#details", /Duration 40.0 ms .* -c unit_24000.c .* Makefile:3/);
         assert.equal(await viewer.colour("#row-p24000", 10, 0.23), await viewer.paint("file"));
         assert.ok((await viewer.names()).length < 40);
+        assert.equal(await viewer.page.locator("#row-p24000 mark").count(), 1);
 
         const exported = await openExport(t, trace);
         await exported.shows("#notes", /processes and threads shorter than .* have no lane/);

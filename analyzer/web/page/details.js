@@ -54,6 +54,10 @@ function describeSpan(item, { category = "", call, target, site, library, ...lab
         [folded ? "Longest" : "Call", call && `${call}${label.timed_out ? ", timed out" : ""}`],
         ["Target", target],
         ["Library", library],
+        [
+            "Note",
+            library && "constructors are timed; shares of mapping and relocation are estimates",
+        ],
         ["Site", site],
         ["Peer", peer && `${peer.name} (${peer.pid})`],
         ["Made of", item.parts.filter(Boolean).length > 1 && makeItemParts(item, item.parts)],

@@ -268,7 +268,7 @@ export class Painter {
         }
         for (const { label, x, end } of captions) {
             const { paint, text } = lookOf(label);
-            if (end - x > 8 * this.unit) this.fill(this.surface, end - 1, y, 1, height);
+            for (const edge of [x, end]) this.fill(this.surface, edge - 1, y, 1, height);
             this.plate = paint.fill;
             this.text(text, paint.ink, x, y, end - x, height);
         }

@@ -118,6 +118,8 @@ export class Run {
         this.roots = [];
         /** @type {Tile | undefined} the latest, which may be for another view */
         this.tile = undefined;
+        /** @type {Set<number | undefined>} the processes whose command the search matches */
+        this.found = new Set();
 
         for (const row of document.processes) {
             const process = new Process(row, this.processes.get(row[1]));

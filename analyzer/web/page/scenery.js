@@ -6,7 +6,7 @@
 /** @import {Bars} from "cua/tile.js" */
 /** @import {Label} from "cua/types.js" */
 import { CALLS, FOLDED, MATCHES, NO_BARS, PATH, SPANS } from "cua/tile.js";
-import { instant, matcher, PHASES } from "cua/words.js";
+import { instant, PHASES } from "cua/words.js";
 
 const DIMMED = 0.72;
 const TICK_SPACING_PX = 110;
@@ -147,7 +147,7 @@ export class Scenery {
     constructor(painter, palette, run, query) {
         this.painter = painter;
         this.palette = palette;
-        this.matches = query ? matcher(query) : undefined;
+        this.searching = query !== "";
         const labels = run.tile?.labels ?? {};
         this.spanLook = cached((id) => {
             const { category = "", call, target, library, thread = 0, peer = 0 } = labels[id];
@@ -171,8 +171,8 @@ export class Scenery {
         this.processLook = cached((id) => {
             const { category, command } = /** @type {Process} */ (run.processes.get(id));
             const own = run.document.has_waits ? palette.categories[category] : palette.phases[1];
-            const found = this.matches?.(command) ? palette.match : palette.faint;
-            return { paint: this.matches ? found : own, text: command };
+            const found = run.found.has(id) ? palette.match : palette.faint;
+            return { paint: this.searching ? found : own, text: command };
         });
     }
 
@@ -187,11 +187,11 @@ export class Scenery {
             if (y + strip.height > 0 && y < bottom) this.drawStrip(row, strip, y);
         }
         if (row.kind === "calls" && row.open) this.drawWaitsInCalls(row, top);
-        if (!this.matches || !row.thread) return;
+        if (!this.searching || !row.thread) return;
         for (const strip of row.strips) {
             if (strip.kind !== "spans" && strip.kind !== "calls") continue;
             const bars = barsOf(row, MATCHES, strip.kind === "calls" ? 1 + strip.index : 0);
-            if (strip.kind === "calls" || !this.matches(row.process?.command))
+            if (strip.kind === "calls" || !row.run.found.has(row.process?.id))
                 this.veil(top + strip.top, strip.height);
             this.painter.bars(bars, top + strip.top, strip.height, this.matchLook, 1);
         }

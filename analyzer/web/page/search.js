@@ -1,11 +1,11 @@
-// The search box. The source finds calls and waits; processes are found here, by their command.
+// The search box, which counts the matches of calls, waits and processes, and steps through them.
 /** @import {Run} from "cua/run.js" */
 /** @import {Timeline} from "cua/timeline.js" */
-/** @import {Match, Place} from "cua/types.js" */
+/** @import {Place} from "cua/types.js" */
 import { byId, complain } from "cua/dom.js";
 import { reveal, revealProcess } from "cua/reveal.js";
 import { nextMatch } from "cua/source.js";
-import { counted, matcher } from "cua/words.js";
+import { counted } from "cua/words.js";
 
 const TYPING_DELAY_MS = 120;
 /** Puts a process after all else that starts with it on its main thread. */
@@ -43,29 +43,30 @@ export class Search {
         this.store.set({ query: this.input.value.trim() });
     }
 
-    /** @returns {Match[]} */
-    processes() {
-        const matches = matcher(this.store.state.query);
-        return [...this.run.processes.values()]
-            .filter((process) => process.threads.length && matches(process.command))
-            .map(({ start, end, threads }) => ({
-                start,
-                end,
-                thread: threads[0].id,
-                row: PROCESS_ROW,
-            }));
-    }
-
     async count() {
+        const { timeline } = this;
         const { query } = this.store.state;
         if (this.input.value.trim() !== query) this.input.value = query;
         this.place = undefined;
         byId("matches").textContent = "";
-        if (!query) return;
-        const { count, atLeast } = await this.timeline.source.find(query, BEGINNING, false);
-        const text = counted(count + this.processes().length, "match", "matches");
-        if (query === this.store.state.query)
-            byId("matches").textContent = atLeast ? `≥ ${text}` : text;
+        for (const run of timeline.runs) {
+            const found = query
+                ? await timeline.source.find(run.index, query, BEGINNING, false)
+                : undefined;
+            if (query !== this.store.state.query) return;
+            timeline.markProcesses(run, found?.processes ?? []);
+            if (!found || run !== this.run) continue;
+            const text = counted(found.count + found.processes.length, "match", "matches");
+            byId("matches").textContent = found.atLeast ? `≥ ${text}` : text;
+        }
+    }
+
+    /**
+     * @param {Place} place
+     * @param {boolean} back
+     */
+    find(place, back) {
+        return this.timeline.source.find(this.run.index, this.store.state.query, place, back);
     }
 
     /**
@@ -73,8 +74,14 @@ export class Search {
      * @param {boolean} back
      */
     async after(place, back) {
-        const { next } = await this.timeline.source.find(this.store.state.query, place, back);
-        return nextMatch([...this.processes(), ...(next ? [next] : [])], place, back);
+        const { next, processes } = await this.find(place, back);
+        const matches = processes.flatMap((id) => {
+            const main = this.run.processes.get(id)?.threads[0];
+            return main
+                ? { start: main.start, end: main.end, thread: main.id, row: PROCESS_ROW }
+                : [];
+        });
+        return nextMatch(next ? [...matches, next] : matches, place, back);
     }
 
     /**
@@ -95,11 +102,7 @@ export class Search {
     }
 
     async goToLongest() {
-        const { longest } = await this.timeline.source.find(
-            this.store.state.query,
-            BEGINNING,
-            false,
-        );
+        const { longest } = await this.find(BEGINNING, false);
         if (longest) await reveal(this.timeline, this.run, (this.place = longest));
     }
 }

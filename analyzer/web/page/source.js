@@ -70,13 +70,14 @@ class Server {
     }
 
     /**
+     * @param {number} run
      * @param {string} q
      * @param {Place} place
      * @param {boolean} back
      * @returns {Promise<Found>}
      */
-    async find(q, { start, thread, row }, back) {
-        return (await ask("find", { q, start, thread, row, back: Number(back) })).json();
+    async find(run, q, { start, thread, row }, back) {
+        return (await ask("find", { run, q, start, thread, row, back: Number(back) })).json();
     }
 
     /**
@@ -135,10 +136,16 @@ class Embedded {
     }
 
     /** @type {Server["find"]} */
-    async find(query, place, back) {
+    async find(_run, query, place, back) {
         this.search(query);
+        const matches = matcher(query);
+        const processes = this.model.runs[0].processes
+            .filter(([id, , , , command]) =>
+                [command, this.data.processes[id].argv.join(" ")].some(matches),
+            )
+            .map(([id]) => id);
         /** @type {Found} */
-        const found = { count: 0, atLeast: this.data.folded, longest: null, next: null };
+        const found = { count: 0, atLeast: this.data.folded, longest: null, next: null, processes };
         const neighbours = [];
         let longest = -1;
         for (const { thread, row } of this.searchable) {

@@ -22,7 +22,7 @@ const PATH_HEIGHT = 24;
 const STEP_PX = 2;
 const PATIENCE_MS = 30;
 
-/** Sends "style" when the palette or size changes, "layout" for the rows, and "pick" for `picked`. */
+/** Sends an event when its "style" (palette or size), "layout", "pick" or search "mark" changes. */
 export class Timeline extends EventTarget {
     /**
      * @param {Source} source
@@ -141,6 +141,16 @@ export class Timeline extends EventTarget {
             if (strip) return itemAt(row, strip, this.timeAt(x), reach);
         }
         return undefined;
+    }
+
+    /**
+     * @param {Run} run
+     * @param {number[]} ids of the processes that the search matches
+     */
+    markProcesses(run, ids) {
+        run.found = new Set(ids);
+        this.dispatchEvent(new Event("mark"));
+        this.redraw();
     }
 
     /** @param {Item | undefined} item */

@@ -4,7 +4,7 @@
 import { byId, clamp, fill, make } from "cua/dom.js";
 import { processItem } from "cua/scenery.js";
 import { toggle } from "cua/state.js";
-import { commandLine, counted, matcher } from "cua/words.js";
+import { commandLine, counted } from "cua/words.js";
 
 const MAX_INDENT = 10;
 
@@ -17,15 +17,9 @@ function describe({ kind, run, process, thread, open }) {
     if (kind === "calls") return ["API calls", ""];
     if (kind === "thread") return [thread?.name || "thread", String(thread?.tid)];
     if (!process) return ["", ""];
-    const inside = [
-        process.descendants && counted(process.descendants, "process", "processes"),
-        process.threads.length > 1 && counted(process.threads.length, "thread"),
-    ];
-    const remark = open === false && inside.find(Boolean);
-    return [
-        process.command,
-        remark ? `+${remark}`.replace(/^\+(?=.*thread)/, "") : `${process.pid}`,
-    ];
+    const { command, descendants, threads, pid } = process;
+    if (!open && descendants) return [command, `+${counted(descendants, "process", "processes")}`];
+    return [command, !open && threads.length > 1 ? counted(threads.length, "thread") : String(pid)];
 }
 
 export class Tree {
@@ -43,7 +37,8 @@ export class Tree {
             this.current = timeline.picked?.key ?? this.current;
             this.render();
         });
-        this.store.watch(["scroll", "query"], () => this.render());
+        this.store.watch(["scroll"], () => this.render());
+        timeline.addEventListener("mark", () => this.render());
         new ResizeObserver(() => this.render()).observe(this.element);
         this.element.addEventListener("scroll", () => timeline.scroll(this.element.scrollTop));
         this.element.addEventListener("keydown", (event) => {
@@ -69,22 +64,22 @@ export class Tree {
     }
 
     render() {
-        const { scroll, query } = this.store.state;
-        const matches = query ? matcher(query) : () => false;
+        const { scroll } = this.store.state;
         const rows = this.timeline.visibleRows();
-        fill(this.content, ...rows.map((row) => this.makeRow(row, matches)));
+        fill(this.content, ...rows.map((row) => this.makeRow(row)));
         if (Math.abs(this.element.scrollTop - scroll) >= 1) this.element.scrollTop = scroll;
         this.element.setAttribute("aria-activedescendant", `row-${this.current}`);
     }
 
-    /**
-     * @param {Row} row
-     * @param {(text: string) => boolean} matches
-     */
-    makeRow(row, matches) {
+    /** @param {Row} row */
+    makeRow(row) {
         const [name, remark] = describe(row);
         const twisty = make("span", "twisty");
-        const text = make(row.kind === "process" && matches(name) ? "mark" : "span", "name", name);
+        const text = make(
+            row.kind === "process" && row.run.found.has(row.process?.id) ? "mark" : "span",
+            "name",
+            name,
+        );
         const line = make("div", "line", twisty, text, make("span", "remark", remark));
         line.style.paddingLeft = `${0.3 + 0.8 * Math.min(row.level, MAX_INDENT)}rem`;
         const lane = row.strips.find(({ kind }) => kind !== "phases");

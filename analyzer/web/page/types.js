@@ -154,8 +154,16 @@
  * Row 0 of a thread holds its spans, and row 1 + d its calls of depth d.
  * @typedef {{thread: number, row: number, start: number}} Place
  * @typedef {Place & {end: number}} Match
- * @typedef {{count: number, atLeast?: boolean, longest: Match | null, next: Match | null}} Found
  * @typedef {{from: number, to: number}} Range
+ */
+
+/**
+ * @typedef {object} Found
+ * @property {number} count of calls and waits
+ * @property {boolean} [atLeast] folding may hide more
+ * @property {Match | null} longest
+ * @property {Match | null} next
+ * @property {number[]} processes
  */
 
 export {};

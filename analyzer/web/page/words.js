@@ -107,7 +107,7 @@ export function codePlace(label) {
 }
 
 /**
- * The rule of cua_label_matches(): text in either case, or in double quotes the whole of it.
+ * The rule of cua_query_matches(): text in either case, or in double quotes the whole of it.
  * @param {string} query
  * @returns {(text: string | undefined) => boolean}
  */
