@@ -42,7 +42,7 @@ static char *skip_blanks(char *at, const char *end)
 static gboolean is_line_end(char *at, const char *end)
 {
     at = skip_blanks(at, end);
-    return at == end || *at == '\r' || *at == '\033';
+    return at == end || *at == '\033';
 }
 
 /* Takes the text between the mark and the end of its line. A demangled symbol holds brackets and
@@ -68,7 +68,7 @@ gboolean cua_perf_log_has_call(const char *text)
 {
     Line line;
     for (char *at = strstr(text, CUA_PERF_MARK); at; at = strstr(at + 1, CUA_PERF_MARK))
-        if (parse(at + strlen(CUA_PERF_MARK), strchrnul(at, '\n'), &line))
+        if (parse(at + strlen(CUA_PERF_MARK), at + strcspn(at, "\r\n"), &line))
             return TRUE;
     return FALSE;
 }
@@ -132,6 +132,17 @@ static void read_line(CuaPerfReader *reader, char *at, char *end, guint64 number
     counts->calls++;
 }
 
+/* Reads the lines that end before `end`, and returns the rest. A carriage return ends one too. */
+static char *read_lines(CuaPerfReader *reader, char *at, char *end, guint64 *number,
+                        CuaPerfCounts *counts)
+{
+    for (char *stop = at; (stop = memchr(stop, '\r', end - stop)) && stop + 1 < end; stop++)
+        *stop = stop[1] == '\n' ? ' ' : '\n';
+    for (char *newline; (newline = memchr(at, '\n', end - at)); at = newline + 1)
+        read_line(reader, at, newline, (*number)++, counts);
+    return at;
+}
+
 CuaPerfCounts cua_perf_reader_read(CuaPerfReader *reader, FILE *file,
                                    void (*progress)(guint64 done_bytes))
 {
@@ -141,16 +152,14 @@ CuaPerfCounts cua_perf_reader_read(CuaPerfReader *reader, FILE *file,
     guint64 done_bytes = 0;
     gsize kept = 0;
     for (gsize got; (got = fread(buffer + kept, 1, BUFFER_BYTES - kept, file)) > 0;) {
-        char *at = buffer;
         char *end = buffer + kept + got;
-        for (char *newline; (newline = memchr(at, '\n', end - at)); at = newline + 1)
-            read_line(reader, at, newline, number++, &counts);
+        const char *at = read_lines(reader, buffer, end, &number, &counts);
         kept = MIN(end - at, BUFFER_BYTES / 2);
         memmove(buffer, end - kept, kept);
         progress(done_bytes += got);
     }
-    buffer[kept] = '\0';
-    read_line(reader, buffer, buffer + kept, number, &counts);
+    buffer[kept] = '\n';
+    read_lines(reader, buffer, buffer + kept + 1, &number, &counts);
     return counts;
 }
 

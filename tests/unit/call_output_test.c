@@ -141,7 +141,7 @@ TEST(perf_lines_are_found_among_other_output)
 {
     g_autoptr(GString) text = g_string_new("hello [1]\n"
                                            "[perf](demo) (_Z1fi) 10\r\n"
-                                           "no newline[perf](libx.so) (f(int)) 20 \n"
+                                           "no newline[perf](libx.so) (f(int)) 20 \r"
                                            "[perf](demo) (f(int)) 3x\n"
                                            "[perf](demo) (g(void (*) (int)) const) 5\n");
     g_string_append_printf(text, "%3000000s[perf](demo) (f(int)) 30", "");
