@@ -44,7 +44,7 @@ static ssize_t peek(const char *path, char *head)
 
 gboolean cua_perf_logs_is_log(const char *path)
 {
-    g_autofree char *head = g_malloc0(HEAD_BYTES + 1);
+    char head[HEAD_BYTES + 1] = {0};
     ssize_t size = peek(path, head);
     if (size <= 0)
         return FALSE;

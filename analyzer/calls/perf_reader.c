@@ -113,7 +113,8 @@ static void read_line(CuaPerfReader *reader, char *at, char *end, guint64 number
                       CuaPerfCounts *counts)
 {
     /* The program's own output may stand before the mark, for want of a newline. */
-    while ((at = memchr(at, '[', end - at)) && strncmp(at, CUA_PERF_MARK, strlen(CUA_PERF_MARK)))
+    while ((at = memchr(at, '[', end - at)) &&
+           strncmp(at, CUA_PERF_MARK, strlen(CUA_PERF_MARK)) != 0)
         at++;
     if (!at)
         return;

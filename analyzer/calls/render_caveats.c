@@ -50,7 +50,7 @@ void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ran
         if (!busiest || api->calls > busiest->calls)
             busiest = api;
     }
-    if (any_rough)
+    if (busiest && any_rough)
         say(&(Block){out, style, FALSE}, "~ ",
             "The cost of cua's probes outweighs these totals. It was taken off, but what remains "
             "is rough. To probe fewer calls, record with --external, or exclude busy functions "

@@ -69,7 +69,7 @@ struct CuaReplay {
 };
 
 /* Makes a thread the current one. Returns NULL if it is outside the filter. */
-CuaReplayThread *cua_replay_select(CuaReplay *replay, guint32 thread);
+CuaReplayThread *cua_replay_select(CuaReplay *replay, guint32 id);
 gboolean cua_replay_is_open(CuaReplay *replay, guint32 thread, guint32 function);
 
 /* Takes one step of the current thread with its details, and returns the next. Returns `step`

@@ -231,11 +231,12 @@ static void draw_children(Drawing *drawing, const Branch *parent)
 void cua_tree_render(const CuaTree *tree, GString *out, const CuaStyle *style,
                      const CuaRanking *ranking, guint top)
 {
-    g_autofree Branch *branches = choose_branches(tree, ranking->key, top);
+    Branch *branches = choose_branches(tree, ranking->key, top);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(CuaApiLine));
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     g_autoptr(GString) indent = g_string_new(NULL);
     draw_children(&(Drawing){lines, strings, indent, !!style->unicode}, &branches[0]);
     cua_api_table_render(out, style, ranking, lines,
                          &(CuaApiTitles){.subject = "Call tree", .name = "function"});
+    g_free(branches);
 }
