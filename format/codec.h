@@ -23,6 +23,14 @@ struct CuaEncoder {
 CuaEncoder *cua_binary_encoder_new(CuaOutput *output);
 CuaEncoder *cua_json_encoder_new(CuaOutput *output);
 
+/* What a decoder saw of a batch in passing, which spares the validator a pass of its own. */
+typedef struct {
+    gboolean is_plain;    /* only entries and returns, whose times rise and do not wrap */
+    guint32 highest_site; /* no entry has a higher one, and none has 0 */
+    gint64 depth_change;
+    gint64 lowest_depth; /* counted from the depth at the start */
+} CuaBatchSummary;
+
 /* A decoder checks syntax alone. Its errors are worded to follow the name of the file. */
 typedef struct CuaDecoder CuaDecoder;
 struct CuaDecoder {
@@ -32,6 +40,7 @@ struct CuaDecoder {
     void (*free)(CuaDecoder *decoder);
     FILE *file;
     guint64 read_bytes;
+    const CuaBatchSummary *summary; /* of the last batch; NULL if it makes none */
 };
 
 CuaDecoder *cua_binary_decoder_new(FILE *file);

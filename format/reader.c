@@ -120,7 +120,7 @@ static gboolean pump(Reading *reading, Input *input, CuaSink *sink, GError **err
     if (!input->decoder && !reopen_input(input, error))
         return FALSE;
     CuaDecoder *decoder = input->decoder;
-    g_autoptr(CuaValidator) validator = cua_validator_new(sink);
+    g_autoptr(CuaValidator) validator = cua_validator_new(sink, decoder->summary);
     CuaEvent event = *input->first;
     GError *failure = NULL;
     guint64 counted_bytes = 0;

@@ -1,6 +1,5 @@
 #include "format/validator.h"
 
-#include "format/codec.h"
 #include "format/schema.h"
 
 /* The ids of a file. Those up to `identical` keep their numbers, which in most files is all. */
@@ -31,6 +30,7 @@ enum { MAX_DEPTH = 1 << 24 };
 
 struct CuaValidator {
     CuaSink *sink;
+    const CuaBatchSummary *summary;
     Ids ids[CUA_SPACE_COUNT];
     GArray *lives[CUA_SPACE_THREAD + 1];
     gboolean has_started;
@@ -40,10 +40,11 @@ struct CuaValidator {
     guint64 clamped_times;
 };
 
-CuaValidator *cua_validator_new(CuaSink *sink)
+CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary)
 {
     CuaValidator *validator = g_new0(CuaValidator, 1);
     validator->sink = sink;
+    validator->summary = summary;
     for (guint i = 0; i < CUA_SPACE_COUNT; i++)
         validator->ids[i].renumbered = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < G_N_ELEMENTS(validator->lives); i++) {
@@ -187,24 +188,19 @@ static const char *place_span(CuaValidator *validator, Life *life, guint64 *star
     return check_times(&end_ns, 1);
 }
 
-/* Passes over entries and returns that need no change, and returns the first other step. */
-static CuaStep *skip_plain_steps(Life *thread, guint32 sites, CuaStep *step, const CuaStep *end)
+/* Takes a batch whole, if the decoder's summary shows that it needs no change. */
+static gboolean accept_plain_batch(const CuaValidator *validator, Life *thread,
+                                   const CuaCalls *calls)
 {
-    gint64 depth = thread->depth;
-    guint64 last_ns = thread->step_ns;
-    for (; step < end; step++) {
-        /* Decoders give a RETURN no site, so this one test serves both kinds. */
-        guint32 site_index = step->site + step->kind - 1;
-        gint64 new_depth = depth + 1 - 2 * (gint64)step->kind;
-        if (G_UNLIKELY(step->kind > CUA_STEP_RETURN || site_index >= sites || new_depth < 0 ||
-                       step->value < last_ns))
-            break;
-        depth = new_depth;
-        last_ns = step->value;
-    }
-    thread->depth = depth;
-    thread->step_ns = last_ns;
-    return step;
+    const CuaBatchSummary *summary = validator->summary;
+    if (!summary || !summary->is_plain || calls->count == 0 ||
+        summary->highest_site > validator->ids[CUA_SPACE_SITE].identical ||
+        thread->depth + summary->lowest_depth < 0 || calls->steps[0].value < thread->step_ns ||
+        calls->steps[0].value >= CUA_TIME_LIMIT_NS)
+        return FALSE;
+    thread->depth += summary->depth_change;
+    thread->step_ns = calls->steps[calls->count - 1].value;
+    return TRUE;
 }
 
 static gboolean are_details(const CuaStep *step, const CuaStep *end, guint count)
@@ -280,10 +276,11 @@ static const char *check_step(CuaValidator *validator, Life *thread, const CuaCa
 static const char *check_steps(CuaValidator *validator, const CuaCalls *calls)
 {
     Life *thread = life_of(validator, CUA_SPACE_THREAD, calls->thread);
-    guint32 sites = validator->ids[CUA_SPACE_SITE].identical;
     const CuaStep *end = calls->steps + calls->count;
     CuaStep *step = (CuaStep *)calls->steps;
-    while ((step = skip_plain_steps(thread, sites, step, end)) < end) {
+    if (accept_plain_batch(validator, thread, calls))
+        end = step;
+    while (step < end) {
         const char *fault = check_step(validator, thread, calls, &step);
         if (fault)
             return fault;

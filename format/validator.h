@@ -4,11 +4,12 @@
  * in the END, because clocks that disagree by a little are no reason to lose a recording. Frames,
  * threads and processes that were left open are closed. Ids are renumbered to have no gaps. */
 #pragma once
-#include "format/event.h"
+#include "format/codec.h"
 
 typedef struct CuaValidator CuaValidator;
 
-CuaValidator *cua_validator_new(CuaSink *sink);
+/* `summary` is the decoder's. */
+CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary);
 void cua_validator_free(CuaValidator *validator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaValidator, cua_validator_free)
 

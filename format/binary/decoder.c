@@ -18,6 +18,7 @@ typedef struct {
     CuaStepsIn in;
     guint64 time_ns;
     CuaStep *steps;
+    guint32 step_capacity;
     GPtrArray *arrays;
 } Decoder;
 
@@ -103,11 +104,16 @@ static gboolean decode_calls(Decoder *decoder, CuaCursor *fields, CuaEvent *even
     event->kind = CUA_EVENT_CALLS;
     event->calls.thread = cua_cursor_varint32(fields);
     event->calls.count = cua_cursor_varint32(fields);
-    event->calls.steps = decoder->steps;
     guint64 jump = cua_cursor_varint(fields);
+    if (fields->failed || event->calls.count > CUA_BATCH_MAX_STEPS)
+        return FALSE;
+    if (event->calls.count >= decoder->step_capacity) {
+        decoder->step_capacity = 2 * event->calls.count + 1;
+        decoder->steps = g_renew(CuaStep, decoder->steps, decoder->step_capacity);
+    }
+    event->calls.steps = decoder->steps;
     decoder->time_ns += (jump >> 1) ^ -(jump & 1);
-    return !fields->failed && event->calls.count <= CUA_BATCH_MAX_STEPS &&
-           cua_steps_decode(&decoder->in, decoder->steps, &event->calls.count, &decoder->time_ns);
+    return cua_steps_decode(&decoder->in, decoder->steps, &event->calls.count, &decoder->time_ns);
 }
 
 static gboolean decode_record(Decoder *decoder, guint kind, CuaCursor *fields, CuaEvent *event)
@@ -154,12 +160,11 @@ static void free_decoder(CuaDecoder *base)
 CuaDecoder *cua_binary_decoder_new(FILE *file)
 {
     Decoder *decoder = g_new0(Decoder, 1);
-    decoder->base = (CuaDecoder){next, free_decoder, .file = file};
+    decoder->base = (CuaDecoder){next, free_decoder, .file = file, .summary = &decoder->in.summary};
     decoder->zstd = ZSTD_createDCtx();
     decoder->chunk = g_string_new(NULL);
     for (guint i = 0; i < CUA_STREAM_COUNT; i++)
         decoder->streams[i] = g_string_new(NULL);
-    decoder->steps = g_new(CuaStep, CUA_BATCH_MAX_STEPS);
     decoder->arrays = g_ptr_array_new_with_free_func(g_free);
     return &decoder->base;
 }

@@ -6,6 +6,7 @@
 #include "format/binary/fields.h"
 #include "format/binary/layout.h"
 #include "format/binary/steps.h"
+#include "format/buffer.h"
 #include "format/codec.h"
 #include "format/schema.h"
 
@@ -16,10 +17,12 @@ enum {
     STEP_CAPACITY = CHUNK_STEPS + 2 * CUA_BATCH_STEPS,
 };
 
+/* Deltas are noise, in which zstd finds no repeats. Coding them by entropy would double the cost
+ * of a call, so their level is one at which zstd only copies. */
 static const int levels[CUA_STREAM_COUNT] = {
     [CUA_STREAM_RECORDS] = 1,
-    [CUA_STREAM_OPS] = 1,
-    [CUA_STREAM_DELTAS] = -1000,
+    [CUA_STREAM_OPS] = -1,
+    [CUA_STREAM_DELTAS] = -100000,
     [CUA_STREAM_VALUES] = 1,
 };
 
@@ -86,9 +89,10 @@ static void flush(CuaEncoder *base)
 
 static void append_record(Encoder *encoder, CuaEventKind kind, const void *fields, gsize size)
 {
-    cua_varint_append(encoder->records, kind);
-    cua_varint_append(encoder->records, size);
-    g_string_append_len(encoder->records, fields, (gssize)size);
+    guint8 *to =
+        (guint8 *)cua_buffer_reserve(encoder->records, size + 2 * (gsize)CUA_VARINT_MAX_BYTES);
+    to = cua_varint_write(cua_varint_write(to, kind), size);
+    cua_buffer_commit(encoder->records, mempcpy(to, fields, size));
 }
 
 static void put_calls(Encoder *encoder, const CuaCalls *calls)

@@ -2,19 +2,8 @@
 
 #include <string.h>
 
+#include "format/binary/blocks.h"
 #include "format/schema.h"
-
-/* An op of 0 is a RETURN, and one below OP_ESCAPE is an ENTER of that site. An escape says what
- * its step consists of, so that a reader can pass over a kind that it does not know. */
-enum {
-    OP_ESCAPE = 0xff00,
-    OP_HAS_SITE = 0x80,
-    OP_HAS_TIME = 0x40,
-    OP_KIND_MASK = 0x3f,
-    DELTA_LONG = 0xff,
-};
-
-G_STATIC_ASSERT(CUA_STEP_ENTER == 0 && CUA_STEP_RETURN == 1);
 
 static inline void encode_delta(CuaStepsOut *out, guint64 delta_ns)
 {
@@ -29,10 +18,10 @@ static inline void encode_escape(CuaStepsOut *out, const CuaStep *step, guint64 
 {
     const CuaStepSchema *schema = &cua_step_schemas[step->kind];
     guint parts = (schema->has_site ? OP_HAS_SITE : 0) | (schema->has_time ? OP_HAS_TIME : 0);
-    *out->ops++ = GUINT16_TO_LE(OP_ESCAPE | parts | step->kind);
+    *out->ops++ = OP_ESCAPE | parts | step->kind;
     if (schema->has_site) {
-        *out->ops++ = GUINT16_TO_LE(step->site);
-        *out->ops++ = GUINT16_TO_LE(step->site >> 16);
+        *out->ops++ = step->site;
+        *out->ops++ = step->site >> 16;
     }
     if (schema->has_time) {
         encode_delta(out, step->value - *time_ns);
@@ -42,31 +31,33 @@ static inline void encode_escape(CuaStepsOut *out, const CuaStep *step, guint64 
     }
 }
 
+static inline void encode_step(CuaStepsOut *out, const CuaStep *step, guint64 *time_ns)
+{
+    guint32 op = step->site & (step->kind - 1);
+    if (G_UNLIKELY(step->kind > CUA_STEP_RETURN || op >= OP_ESCAPE)) {
+        encode_escape(out, step, time_ns);
+        return;
+    }
+    *out->ops++ = op;
+    encode_delta(out, step->value - *time_ns);
+    *time_ns = step->value;
+}
+
 void cua_steps_encode(CuaStepsOut *out, const CuaStep *steps, guint32 count, guint64 *time_ns)
 {
-    /* Copies stay in registers; a store of a byte could alias the originals. */
-    CuaStepsOut to = *out;
-    guint64 last_ns = *time_ns;
-    for (const CuaStep *step = steps; step < steps + count; step++) {
-        guint32 op = step->site & (step->kind - 1);
-        guint64 now_ns = step->value;
-        if (G_UNLIKELY(step->kind > CUA_STEP_RETURN || op >= OP_ESCAPE)) {
-            encode_escape(&to, step, &last_ns);
-            continue;
-        }
-        *to.ops++ = GUINT16_TO_LE(op);
-        encode_delta(&to, now_ns - last_ns);
-        last_ns = now_ns;
+    for (gsize done = 0; done < count;) {
+        if (count - done >= BLOCK_STEPS)
+            done += encode_blocks(out, steps + done, count - done, time_ns);
+        for (gsize stop = MIN(done + BLOCK_STEPS, count); done < stop; done++)
+            encode_step(out, &steps[done], time_ns);
     }
-    *out = to;
-    *time_ns = last_ns;
 }
 
 static inline guint32 load_op(const guint8 *bytes)
 {
     guint16 op;
     memcpy(&op, bytes, sizeof op);
-    return GUINT16_FROM_LE(op);
+    return op;
 }
 
 static guint32 take_op(CuaStepsIn *in)
@@ -75,9 +66,30 @@ static guint32 take_op(CuaStepsIn *in)
     return bytes ? load_op(bytes) : 0;
 }
 
-static inline guint64 widen_delta(CuaStepsIn *in, guint8 delta)
+static guint64 take_long_delta(CuaStepsIn *in)
 {
-    return G_UNLIKELY(delta == DELTA_LONG) ? cua_cursor_varint(&in->values) : delta;
+    guint64 delta_ns = cua_cursor_varint(&in->values);
+    if (delta_ns >= CUA_TIME_LIMIT_NS / CUA_BATCH_MAX_STEPS)
+        in->summary.is_plain = FALSE;
+    return delta_ns;
+}
+
+/* Returns FALSE at an escape. */
+static inline gboolean decode_step(CuaStepsIn *in, CuaStep *step, guint64 *time_ns)
+{
+    guint32 op = load_op(in->ops.at);
+    if (op >= OP_ESCAPE)
+        return FALSE;
+    in->ops.at += sizeof(guint16);
+    guint8 delta = *in->deltas.at++;
+    *time_ns += delta != DELTA_LONG ? delta : take_long_delta(in);
+    *step = (CuaStep){.value = *time_ns, .site = op, .kind = op == 0};
+
+    CuaBatchSummary *summary = &in->summary;
+    summary->highest_site = MAX(summary->highest_site, op);
+    summary->depth_change += 1 - 2 * (gint64)step->kind;
+    summary->lowest_depth = MIN(summary->lowest_depth, summary->depth_change);
+    return TRUE;
 }
 
 /* Decodes up to the next escape or the end of a stream, and returns how many steps that was. */
@@ -85,21 +97,15 @@ static gsize decode_plain(CuaStepsIn *in, CuaStep *steps, gsize count, guint64 *
 {
     count = MIN(count, cua_cursor_left(&in->ops) / sizeof(guint16));
     count = MIN(count, cua_cursor_left(&in->deltas));
-    const guint8 *ops = in->ops.at;
-    const guint8 *deltas = in->deltas.at;
-    guint64 now_ns = *time_ns;
-    gsize i = 0;
-    for (; i < count; i++) {
-        guint32 op = load_op(ops + i * sizeof(guint16));
-        if (G_UNLIKELY(op >= OP_ESCAPE))
-            break;
-        now_ns += widen_delta(in, deltas[i]);
-        steps[i] = (CuaStep){.value = now_ns, .site = op, .kind = op == 0};
+    gsize done = 0;
+    while (done < count) {
+        if (count - done >= BLOCK_STEPS && load_op(in->ops.at) < OP_ESCAPE)
+            done += decode_blocks(in, steps + done, count - done, time_ns);
+        for (gsize stop = MIN(done + BLOCK_STEPS, count); done < stop; done++)
+            if (!decode_step(in, &steps[done], time_ns))
+                return done;
     }
-    in->ops.at += i * sizeof(guint16);
-    in->deltas.at += i;
-    *time_ns = now_ns;
-    return i;
+    return done;
 }
 
 static gboolean decode_escape(CuaStepsIn *in, CuaStep *step, guint64 *time_ns)
@@ -112,20 +118,21 @@ static gboolean decode_escape(CuaStepsIn *in, CuaStep *step, guint64 *time_ns)
     }
     if (op & OP_HAS_TIME) {
         const guint8 *delta = cua_cursor_take(&in->deltas, 1);
-        *time_ns += delta ? widen_delta(in, *delta) : 0;
+        if (delta)
+            *time_ns += *delta != DELTA_LONG ? *delta : take_long_delta(in);
         step->value = *time_ns;
     } else {
         step->value = cua_cursor_varint(&in->values);
     }
-    if (step->kind < CUA_STEP_KIND_COUNT && !cua_step_schemas[step->kind].has_site)
-        step->site = 0;
     return op >= OP_ESCAPE && !in->ops.failed && !in->deltas.failed;
 }
 
 gboolean cua_steps_decode(CuaStepsIn *in, CuaStep *steps, guint32 *count, guint64 *time_ns)
 {
+    in->summary = (CuaBatchSummary){.is_plain = TRUE, .highest_site = in->summary.highest_site};
     guint32 done = decode_plain(in, steps, *count, time_ns);
     while (done < *count) {
+        in->summary.is_plain = FALSE;
         if (!decode_escape(in, &steps[done], time_ns))
             return FALSE;
         if (steps[done].kind < CUA_STEP_KIND_COUNT)

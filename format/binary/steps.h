@@ -3,7 +3,7 @@
  * An entry or a return is one word in the op stream and one byte in the delta stream. The two are
  * told apart by arithmetic, since a branch on the kind would be mispredicted. */
 #pragma once
-#include "format/event.h"
+#include "format/codec.h"
 #include "format/varint.h"
 
 enum { CUA_STEP_MAX_OPS = 3 };
@@ -19,6 +19,7 @@ typedef struct {
     CuaCursor ops;
     CuaCursor deltas;
     CuaCursor values;
+    CuaBatchSummary summary; /* of the batch that was decoded last */
 } CuaStepsIn;
 
 /* `time_ns` is what the first delta counts from, and becomes the last time of the batch. */

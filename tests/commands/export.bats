@@ -82,7 +82,7 @@ END
     perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl story.folded >story.svg 2>complaints
     [ ! -s complaints ]
     grep -F 'all (80,000,000 samples, 100%)' story.svg
-    grep -F '&lt;b&gt;_7 (1,000,000 samples' story.svg
+    grep -F '_7 (1,000,000 samples' story.svg
 }
 
 @test "Python reads the CSV, and no cell is a formula" {

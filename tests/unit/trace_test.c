@@ -309,6 +309,52 @@ static void every_flipped_bit_is_noticed(void **state G_GNUC_UNUSED)
     }
 }
 
+/* Returns whether the reader takes a batch, which it must then give back exactly. */
+static gboolean reads_back(const CuaStep *steps, guint32 count)
+{
+    g_auto(MemoryFile) file = memory_file("", 0);
+    g_auto(Flat) written = flat_new();
+    g_auto(Flat) read = flat_new();
+    CuaTraceWriter *writer = cua_trace_writer_open(file.path, CUA_TRACE_RECORD, NULL);
+    CuaTee tee;
+    cua_tee_init(&tee);
+    cua_tee_add(&tee, &written.sink);
+    cua_tee_add(&tee, cua_trace_writer_sink(writer));
+    CUA_PUT(&tee.sink, RUN, run, .start_ns = 0);
+    CUA_PUT(&tee.sink, PROCESS_START, process_start, .id = 1);
+    CUA_PUT(&tee.sink, THREAD_START, thread_start, .id = 1, .process = 1);
+    CUA_PUT(&tee.sink, FUNCTION, function, .id = 1);
+    CUA_PUT(&tee.sink, SITE, site, .id = 1, .function = 1);
+    CUA_PUT(&tee.sink, CALLS, calls, 1, count, steps);
+    assert_true(cua_trace_writer_close(writer, NULL));
+    if (!flat_read(&read, file.path, NULL, NULL))
+        return FALSE;
+    assert_int_equal(read.before_closing, written.bytes->len);
+    assert_memory_equal(read.bytes->str, written.bytes->str, written.bytes->len);
+    return TRUE;
+}
+
+/* Plain steps are coded and checked eight at a time, so each oddity is tried at every place. */
+static void no_place_in_a_block_is_special(void **state G_GNUC_UNUSED)
+{
+    enum { COUNT = 40, GAP_NS = 200 };
+    for (guint place = 0; place < COUNT; place++) {
+        CuaStep steps[COUNT];
+        for (guint i = 0; i < COUNT; i++) {
+            guint64 time_ns = (G_GUINT64_CONSTANT(1) << 32) + ((gint64)i - place) * GAP_NS;
+            steps[i] = (CuaStep){time_ns, i % 2 == 0, i % 2 ? CUA_STEP_RETURN : CUA_STEP_ENTER};
+        }
+        assert_true(reads_back(steps, COUNT));
+        for (guint i = place; i < COUNT; i++)
+            steps[i].value += place % 2 ? 255 - GAP_NS : G_GUINT64_CONSTANT(1) << 32;
+        assert_true(reads_back(steps, COUNT));
+        steps[place] = (CuaStep){steps[place].value, 2, CUA_STEP_ENTER};
+        assert_false(reads_back(steps, COUNT));
+        steps[place] = (CuaStep){steps[place].value, 0, CUA_STEP_RETURN};
+        assert_int_equal(reads_back(steps, COUNT), place % 2);
+    }
+}
+
 static void what_a_later_release_adds_is_passed_over(void **state G_GNUC_UNUSED)
 {
     /* clang-format off */
@@ -382,6 +428,7 @@ int main(void)
         cmocka_unit_test(sites_outgrow_sixteen_bits),
         cmocka_unit_test(a_cut_off_file_gives_the_start_of_its_stream),
         cmocka_unit_test(every_flipped_bit_is_noticed),
+        cmocka_unit_test(no_place_in_a_block_is_special),
         cmocka_unit_test(what_a_later_release_adds_is_passed_over),
         cmocka_unit_test(the_schema_covers_every_member),
     };
