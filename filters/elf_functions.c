@@ -27,6 +27,11 @@ int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b)
     return order != 0 ? order : g_strcmp0(a->version, b->version);
 }
 
+gboolean cua_is_plt_label(const char *name)
+{
+    return strstr(name, "$plt") != NULL;
+}
+
 gboolean cua_is_cold_part(const char *name)
 {
     for (const char *part = name; (part = strstr(part, ".cold"));) {

@@ -76,6 +76,8 @@ const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaTable *table, gsize i
 int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b);
 /* Whether it names code that the compiler moved out of a function: jumped to, never called. */
 gboolean cua_is_cold_part(const char *name);
+/* Whether it is the label that mold gives to a PLT entry, which a glob must not take for an API. */
+gboolean cua_is_plt_label(const char *name);
 /* The version that entry `index` of .dynsym defines or needs, or NULL. */
 const char *cua_elf_version_of(CuaElf *elf, gsize index);
 

@@ -57,7 +57,7 @@ static void add_hit(Search *search, CuaLine *line, gboolean is_loose)
             return;
         search->symbol = cua_elf_keep_symbol(search->elf, search->table, search->index, &symbol);
     }
-    if (!has_version(line, search->symbol))
+    if (!has_version(line, search->symbol) || cua_is_plt_label(search->symbol->name))
         return;
     if (search->symbol->data || cua_is_cold_part(search->symbol->name)) {
         raise_found(search->list, line,

@@ -112,7 +112,8 @@ static void pick_by_rules(const GPtrArray *rules, CuaElf *elf, CuaTableKind kind
         const char *name = cua_table_name(table, i);
         const CuaRule *rule = cua_chain_select(rules, name, found);
         CuaSymbol symbol;
-        if (!rule || cua_is_cold_part(name) || !cua_elf_read_symbol(elf, table, i, &symbol))
+        if (!rule || cua_is_cold_part(name) || cua_is_plt_label(name) ||
+            !cua_elf_read_symbol(elf, table, i, &symbol))
             continue;
         CuaPick pick = {cua_elf_keep_symbol(elf, table, i, &symbol), first_rank + rule->place};
         g_array_append_val(picks, pick);
@@ -221,6 +222,29 @@ GPtrArray *cua_selection_pick_functions(CuaSelection *selection, CuaElf *elf, gb
         last = symbol;
     }
     return functions;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const CuaPick *a = left, *b = right;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+void cua_selection_sort_as_listed(CuaSelection *selection, CuaElf *elf, gboolean is_main,
+                                  GPtrArray *symbols)
+{
+    const GArray *own = own_picks(selection, elf, is_main);
+    g_autoptr(GArray) picks = g_array_new(FALSE, FALSE, sizeof(CuaPick));
+    for (guint i = 0; i < symbols->len; i++) {
+        CuaPick pick = {symbols->pdata[i], G_MAXUINT};
+        for (guint j = 0; j < own->len; j++)
+            if (g_array_index(own, CuaPick, j).symbol == pick.symbol)
+                pick.rank = MIN(pick.rank, g_array_index(own, CuaPick, j).rank);
+        g_array_append_val(picks, pick);
+    }
+    g_array_sort(picks, compare_ranks);
+    for (guint i = 0; i < picks->len; i++)
+        symbols->pdata[i] = (gpointer)g_array_index(picks, CuaPick, i).symbol;
 }
 
 /* The C runtime's own calls, which nobody wrote. The first encloses the whole program, so it would

@@ -27,6 +27,9 @@ guint cua_selection_generation(const CuaSelection *selection);
 /* The `const CuaSymbol *` to probe at their first instruction (-E, -x), sorted by address. Of
  * several names for one address, the one that the user listed first. */
 GPtrArray *cua_selection_pick_functions(CuaSelection *selection, CuaElf *elf, gboolean is_main);
+/* Puts a few of those into the order in which the user listed them. */
+void cua_selection_sort_as_listed(CuaSelection *selection, CuaElf *elf, gboolean is_main,
+                                  GPtrArray *symbols);
 /* The `const CuaImport *` to probe where this module calls them (-e, -l). */
 GPtrArray *cua_selection_pick_imports(CuaSelection *selection, CuaElf *elf, gboolean is_main);
 

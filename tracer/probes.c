@@ -44,13 +44,6 @@ static void add_own_probes(GArray *wants, CuaElf *elf, gboolean is_main, CuaPlan
         add_own(wants, elf, "_Unwind_RaiseException", CUA_PROBE_MARKS);
 }
 
-static int by_address(gconstpointer a, gconstpointer b)
-{
-    guint64 left = ((const CuaWant *)a)->target.address;
-    guint64 right = ((const CuaWant *)b)->target.address;
-    return (left > right) - (left < right);
-}
-
 /* A glob may take in both an IFUNC and the name of its resolver. */
 static gboolean is_a_resolver(const GPtrArray *functions, guint index)
 {
@@ -72,16 +65,18 @@ GArray *cua_probes_wanted(CuaSession *session, CuaFile *file, gboolean is_main, 
     *wants = g_array_new(FALSE, FALSE, sizeof(CuaWant));
 
     g_autoptr(GPtrArray) functions = cua_selection_pick_functions(selection, file->elf, is_main);
+    g_autoptr(GPtrArray) resolvers = g_ptr_array_new();
     for (guint i = 0; i < functions->len; i++) {
         const CuaSymbol *symbol = functions->pdata[i];
-        if (symbol->indirect || !is_a_resolver(functions, i))
-            add_function(*wants, symbol, symbol->indirect ? CUA_PROBE_RESOLVER : CUA_PROBE_TIMED,
-                         TRUE);
+        if (symbol->indirect)
+            g_ptr_array_add(resolvers, (gpointer)symbol);
+        else if (!is_a_resolver(functions, i))
+            add_function(*wants, symbol, CUA_PROBE_TIMED, TRUE);
     }
-    guint selected = (*wants)->len;
+    cua_selection_sort_as_listed(selection, file->elf, is_main, resolvers);
+    for (guint i = 0; i < resolvers->len; i++)
+        add_function(*wants, resolvers->pdata[i], CUA_PROBE_RESOLVER, TRUE);
     add_own_probes(*wants, file->elf, is_main, style);
-    if ((*wants)->len > selected)
-        g_array_sort(*wants, by_address);
     g_autoptr(GPtrArray) imports = cua_selection_pick_imports(selection, file->elf, is_main);
     for (guint i = 0; i < imports->len; i++) {
         const CuaImport *import = imports->pdata[i];
@@ -113,8 +108,11 @@ static CuaProbeSet *plan_set(CuaSession *session, CuaFile *file, CuaPlanStyle st
 {
     const CuaWant *items = (const CuaWant *)wants->data;
     g_autofree CuaPlanTarget *targets = g_new(CuaPlanTarget, wants->len);
-    for (guint i = 0; i < wants->len; i++)
+    g_autofree gboolean *is_call = g_new(gboolean, wants->len);
+    for (guint i = 0; i < wants->len; i++) {
         targets[i] = items[i].target;
+        is_call[i] = items[i].role == CUA_PROBE_TIMED;
+    }
     if (!file->planner)
         file->planner = cua_planner_new(file->elf);
 
@@ -122,8 +120,16 @@ static CuaProbeSet *plan_set(CuaSession *session, CuaFile *file, CuaPlanStyle st
     set->count = wants->len;
     set->gate_size =
         style == CUA_PLAN_TRAPS ? CUA_TRAP_GATE_BYTES : cua_gate_size(session->options.external);
-    CuaPlanOptions options = {style, CUA_AREA_HEADER_BYTES, set->gate_size,
-                              (const CuaPlan *const *)beside->pdata, beside->len};
+    /* A later set is installed while other threads run. */
+    gboolean bypasses = session->options.external && !beside->len;
+    CuaPlanOptions options = {
+        .style = style,
+        .header_size = CUA_AREA_HEADER_BYTES,
+        .gate_size = set->gate_size,
+        .beside = (const CuaPlan *const *)beside->pdata,
+        .beside_count = beside->len,
+        .bypassed = bypasses ? is_call : NULL,
+    };
     set->plan = cua_plan_new(file->planner, targets, wants->len, &options);
     for (guint i = 0; i < wants->len; i++) {
         const CuaPlanProbe *planned = &cua_plan_probes(set->plan)[i];

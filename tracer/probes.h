@@ -42,8 +42,8 @@ typedef struct {
     CuaProbe probes[];
 } CuaProbeSet;
 
-/* The CuaWant of a file, functions first and by address; the array belongs to the file. An IFUNC
- * appears as its resolver. */
+/* The CuaWant of a file, imports last; the array belongs to the file. IFUNCs appear as their
+ * resolvers, in the order in which they were listed, since several may pick one function. */
 GArray *cua_probes_wanted(CuaSession *session, CuaFile *file, gboolean is_main, CuaPlanStyle style);
 
 /* Plans `wants` (CuaWant), clear of the plans `beside` (CuaPlan), and reports those that fail. */

@@ -54,6 +54,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(CuaPlan) jumps = cua_plan_new(planner, targets, list->len, &options);
     check_plan(jumps, patched);
 
+    gboolean bypassed[2 * TARGETS_MAX];
+    for (gsize i = 0; i < G_N_ELEMENTS(bypassed); i++)
+        bypassed[i] = TRUE;
+    options.bypassed = bypassed;
     options.style = CUA_PLAN_TRAPS;
     g_autoptr(CuaPlan) traps = cua_plan_new(planner, targets, list->len, &options);
     g_autoptr(GHashTable) trapped = g_hash_table_new(NULL, NULL);

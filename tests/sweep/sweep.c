@@ -72,7 +72,8 @@ static void sweep_file(Totals *totals, CuaElf *elf)
     g_autoptr(GArray) list = list_targets(elf);
     const CuaPlanTarget *targets = (const CuaPlanTarget *)list->data;
     g_autoptr(CuaPlanner) planner = cua_planner_new(elf);
-    CuaPlanOptions options = {CUA_PLAN_JUMPS, HEADER_SIZE, GATE_SIZE, NULL, 0};
+    CuaPlanOptions options = {
+        .style = CUA_PLAN_JUMPS, .header_size = HEADER_SIZE, .gate_size = GATE_SIZE};
     gint64 start_us = g_get_monotonic_time();
     g_autoptr(CuaPlan) jumps = cua_plan_new(planner, targets, list->len, &options);
     totals->planning_s += (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC;

@@ -85,9 +85,10 @@ CuaPlanTarget plan_bench_target(CuaElf *elf, const char *name)
 }
 
 CuaPlan *plan_bench_plan(CuaPlanner *planner, const CuaPlanTarget *targets, gsize count,
-                         CuaPlanStyle style, const CuaPlan *beside)
+                         CuaPlanOptions options)
 {
-    CuaPlanOptions options = {style, count * sizeof(guint64), sizeof gate, &beside, beside != NULL};
+    options.header_size = count * sizeof(guint64);
+    options.gate_size = sizeof gate;
     return cua_plan_new(planner, targets, count, &options);
 }
 

@@ -16,8 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PlanBench, plan_bench_free)
 
 /* A name that begins with '@' is that of an import. */
 CuaPlanTarget plan_bench_target(CuaElf *elf, const char *name);
-/* `beside` may be NULL. */
+/* Sets the sizes in `options`. */
 CuaPlan *plan_bench_plan(CuaPlanner *planner, const CuaPlanTarget *targets, gsize count,
-                         CuaPlanStyle style, const CuaPlan *beside);
+                         CuaPlanOptions options);
 /* Returns the counter of each target. The plan stays installed for the life of the bench. */
 const guint64 *plan_bench_install(PlanBench *bench, const CuaPlan *plan, gsize count);

@@ -14,10 +14,15 @@
  * everything ends. */
 enum { FUNCTIONS = 600, FAMILY = 6, STEPS_MAX = 9, INPUTS = 6, SEEDS = 5 };
 
+typedef enum {
+    COUNTS_CALLS = 1,
+    IGNORES_FLAGS = 2, /* of its caller, as the ABI has it */
+} Traits;
+
 typedef struct {
     GRand *random;
     GString *text;
-    gboolean counts;
+    Traits traits;
     guint steps[FUNCTIONS];
     guint function;
     guint step;
@@ -147,7 +152,9 @@ static void say_function(Author *author, gboolean is_packed)
     SAY(author, ".globl f%u\n.type f%u, @function\nf%u: .Lentry%u: .cfi_startproc\n", f, f, f, f);
     if (!below(author, 5))
         SAY(author, "endbr64\n");
-    if (author->counts)
+    if (author->traits & IGNORES_FLAGS)
+        SAY(author, "test %%esi, %%esi\n");
+    if (author->traits & COUNTS_CALLS)
         SAY(author, "pushfq; incq .Lcalls+%u(%%rip); popfq\n", 8 * f);
     for (author->step = 0; author->step < author->steps[f]; author->step++) {
         SAY(author, ".L%u_%u:\n", f, author->step);
@@ -165,10 +172,10 @@ static void say_function(Author *author, gboolean is_packed)
     SAY(author, ".cfi_endproc\n.size f%u, . - f%u\n", f, f);
 }
 
-static char *write_library(guint32 seed, gboolean counts)
+static char *write_library(guint32 seed, Traits traits)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    Author author = {.random = random, .text = g_string_new(NULL), .counts = counts};
+    Author author = {.random = random, .text = g_string_new(NULL), .traits = traits};
     SAY(&author, ".data\nstate: .quad 1\n.globl calls\ncalls: .Lcalls: .skip %d\n", 8 * FUNCTIONS);
     SAY(&author, ".section .text.unlikely, \"ax\"\n.text\n.globl run\n.type run, @function\n"
                  "run: mov %%rdx, %%r9; mov %%rsi, %%rax; mov %%edi, %%ecx; xor %%edx, %%edx\n"
@@ -198,9 +205,9 @@ static void run_all(const PlanBench *bench, Outcome *outcome)
     }
 }
 
-static void run_twin(guint32 seed, Outcome *outcome)
+static void run_twin(guint32 seed, Traits traits, Outcome *outcome)
 {
-    g_autofree char *assembly = write_library(seed, TRUE);
+    g_autofree char *assembly = write_library(seed, traits | COUNTS_CALLS);
     g_autoptr(PlanBench) twin = plan_bench_new(assembly, "");
     run_all(twin, outcome);
     const guint64 *calls = dlsym(twin->handle, "calls");
@@ -227,16 +234,18 @@ static GArray *list_targets(CuaElf *elf, guint first, guint stride)
 static void check_library(guint32 seed, const char *flags, CuaPlanStyle style, guint plan_count)
 {
     g_autofree Outcome *expected = g_new(Outcome, 1), *actual = g_new(Outcome, 1);
-    run_twin(seed, expected);
+    run_twin(seed, 0, expected);
 
-    g_autofree char *assembly = write_library(seed, FALSE);
+    g_autofree char *assembly = write_library(seed, 0);
     g_autoptr(PlanBench) bench = plan_bench_new(assembly, flags);
     CuaPlan *plans[2] = {NULL};
     const guint64 *counters[2];
     for (guint i = 0; i < plan_count; i++) {
         g_autoptr(GArray) targets = list_targets(bench->elf, i, plan_count);
+        CuaPlanOptions options = {
+            .style = style, .beside = (const CuaPlan *const *)plans, .beside_count = i};
         plans[i] = plan_bench_plan(bench->planner, (const CuaPlanTarget *)targets->data,
-                                   targets->len, style, plans[0]);
+                                   targets->len, options);
         counters[i] = plan_bench_install(bench, plans[i], targets->len);
     }
     run_all(bench, actual);
@@ -279,6 +288,30 @@ static void so_do_two_plans_side_by_side(void **state G_GNUC_UNUSED)
         check_library(seed, "", CUA_PLAN_JUMPS, 2);
 }
 
+static void bypasses_change_no_result(void **state G_GNUC_UNUSED)
+{
+    gboolean bypassed[FUNCTIONS];
+    for (guint f = 0; f < FUNCTIONS; f++)
+        bypassed[f] = f % 4 != 0;
+    g_autofree Outcome *expected = g_new(Outcome, 1), *actual = g_new(Outcome, 1);
+    for (guint32 seed = 4000; seed < 4000 + SEEDS; seed++) {
+        run_twin(seed, IGNORES_FLAGS, expected);
+        g_autofree char *assembly = write_library(seed, IGNORES_FLAGS);
+        g_autoptr(PlanBench) bench = plan_bench_new(assembly, "");
+        g_autoptr(GArray) targets = list_targets(bench->elf, 0, 1);
+        CuaPlanOptions options = {.style = seed % 2, .bypassed = bypassed};
+        g_autoptr(CuaPlan) plan = plan_bench_plan(
+            bench->planner, (const CuaPlanTarget *)targets->data, FUNCTIONS, options);
+        const guint64 *calls = plan_bench_install(bench, plan, FUNCTIONS);
+        run_all(bench, actual);
+        assert_memory_equal(actual->results, expected->results, sizeof actual->results);
+        for (guint f = 0; f < FUNCTIONS; f++)
+            if (cua_plan_probes(plan)[f].way != CUA_WAY_UNPROBED)
+                assert_in_range(calls[f], bypassed[f] ? INPUTS : expected->calls[f],
+                                expected->calls[f]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -286,6 +319,7 @@ int main(void)
         cmocka_unit_test(so_do_jumps_in_a_stripped_library),
         cmocka_unit_test(so_do_traps),
         cmocka_unit_test(so_do_two_plans_side_by_side),
+        cmocka_unit_test(bypasses_change_no_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,6 +61,18 @@ static const char importer[] = ".text\n"
     FUNCTION("address", "mov llabs@GOTPCREL(%rip), %rax; ret");
 // clang-format on
 
+// clang-format off
+static const char self_caller[] = ".text\n"
+    FUNCTION("own", "lea 1(%rdi), %rax; ret")
+    FUNCTION("own_by_slot", "lea 1(%rdi), %rax; ret")
+    FUNCTION("labs", "ud2") /* libc's comes first */
+    FUNCTION("caller", "push %rax; call labs@PLT; mov %rax, %rdi; call .Lown; mov %rax, %rdi; call own@PLT\n"
+             "mov %rax, %rdi; call *own_by_slot@GOTPCREL(%rip); mov %rax, %rdi; pop %rax; jmp own@PLT");
+// clang-format on
+
+static const char *const layouts[] = {
+    "", "-Wl,-z,now", "-Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"};
+
 typedef long (*Function)(long);
 
 static long call(const PlanBench *bench, const char *name, long argument)
@@ -72,7 +84,7 @@ static CuaPlan *plan_one(CuaElf *elf, const char *name, CuaPlanStyle style)
 {
     g_autoptr(CuaPlanner) planner = cua_planner_new(elf);
     CuaPlanTarget target = plan_bench_target(elf, name);
-    return plan_bench_plan(planner, &target, 1, style, NULL);
+    return plan_bench_plan(planner, &target, 1, (CuaPlanOptions){.style = style});
 }
 
 static CuaPlanProbe probe_of(CuaElf *elf, const char *name)
@@ -124,8 +136,8 @@ static void a_loop_is_no_call_but_a_recursive_tail_call_is(void **state G_GNUC_U
         CuaPlanTarget targets[G_N_ELEMENTS(names)];
         for (gsize i = 0; i < G_N_ELEMENTS(names); i++)
             targets[i] = plan_bench_target(bench->elf, names[i]);
-        g_autoptr(CuaPlan) plan =
-            plan_bench_plan(bench->planner, targets, G_N_ELEMENTS(names), style, NULL);
+        g_autoptr(CuaPlan) plan = plan_bench_plan(bench->planner, targets, G_N_ELEMENTS(names),
+                                                  (CuaPlanOptions){.style = style});
         const guint64 *calls = plan_bench_install(bench, plan, G_N_ELEMENTS(names));
         for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
             call(bench, names[i], 10);
@@ -161,8 +173,8 @@ static void check_imports(const char *flags, CuaPlanStyle style)
         plan_bench_target(bench->elf, "by_jump"),     plan_bench_target(bench->elf, "by_slot"),
         plan_bench_target(bench->elf, "by_register"),
     };
-    g_autoptr(CuaPlan) plan =
-        plan_bench_plan(bench->planner, targets, G_N_ELEMENTS(targets), style, NULL);
+    g_autoptr(CuaPlan) plan = plan_bench_plan(bench->planner, targets, G_N_ELEMENTS(targets),
+                                              (CuaPlanOptions){.style = style});
     const guint64 *calls = plan_bench_install(bench, plan, G_N_ELEMENTS(targets));
     for (long i = 1; i <= 3; i++) {
         assert_int_equal(call(bench, "by_plt", -i), i);
@@ -176,11 +188,36 @@ static void check_imports(const char *flags, CuaPlanStyle style)
 
 static void imports_count_in_every_layout_and_under_entry_probes(void **state G_GNUC_UNUSED)
 {
-    static const char *const layouts[] = {
-        "", "-Wl,-z,now", "-Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"};
     for (gsize i = 0; i < G_N_ELEMENTS(layouts); i++)
         check_imports(layouts[i], CUA_PLAN_JUMPS);
     check_imports("", CUA_PLAN_TRAPS);
+}
+
+static void check_bypass(const char *flags, CuaPlanStyle style)
+{
+    g_autoptr(PlanBench) bench = plan_bench_new(self_caller, flags);
+    CuaPlanTarget targets[] = {
+        plan_bench_target(bench->elf, "own"),
+        plan_bench_target(bench->elf, "own_by_slot"),
+        plan_bench_target(bench->elf, "labs"),
+    };
+    CuaPlanOptions options = {.style = style, .bypassed = (gboolean[]){TRUE, TRUE, TRUE}};
+    g_autoptr(CuaPlan) plan =
+        plan_bench_plan(bench->planner, targets, G_N_ELEMENTS(targets), options);
+    const guint64 *calls = plan_bench_install(bench, plan, G_N_ELEMENTS(targets));
+    /* The call that binds a lazy slot still comes to the gate. */
+    assert_int_equal(call(bench, "caller", -1), 5);
+    guint64 before = calls[0];
+    assert_int_equal(call(bench, "caller", -2), 6);
+    assert_int_equal(call(bench, "own", 2), 3);
+    assert_memory_equal(calls, ((guint64[]){before + 1, 0, 0}), 3 * sizeof *calls);
+}
+
+static void own_calls_bypass_the_gate_but_not_an_interposer(void **state G_GNUC_UNUSED)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(layouts); i++)
+        check_bypass(layouts[i], CUA_PLAN_JUMPS);
+    check_bypass("", CUA_PLAN_TRAPS);
 }
 
 static void text_relocations_are_left_alone(void **state G_GNUC_UNUSED)
@@ -222,6 +259,7 @@ int main(void)
         cmocka_unit_test(a_loop_is_no_call_but_a_recursive_tail_call_is),
         cmocka_unit_test(readers_of_the_return_address_are_found),
         cmocka_unit_test(imports_count_in_every_layout_and_under_entry_probes),
+        cmocka_unit_test(own_calls_bypass_the_gate_but_not_an_interposer),
         cmocka_unit_test(text_relocations_are_left_alone),
         cmocka_unit_test(glibc_is_planned_as_the_recorders_need),
     };

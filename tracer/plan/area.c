@@ -15,9 +15,9 @@ static guint32 here(const Writer *writer)
     return writer->plan->area.bytes->len;
 }
 
-static void add_label(Writer *writer, guint64 address)
+static void add_label(Writer *writer, guint64 address, guint32 offset)
 {
-    g_hash_table_insert(writer->labels, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(here(writer)));
+    g_hash_table_insert(writer->labels, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(offset));
 }
 
 static guint32 find_label(const Writer *writer, guint64 address)
@@ -56,20 +56,21 @@ static void copy_instruction(Writer *writer, const CuaInstruction *instruction)
     cua_emit_copy(&writer->plan->area, instruction, is_turned);
 }
 
-static void write_body(Writer *writer, const CuaEntry *entry)
+/* A further copy, without labels, branches into the first. */
+static void write_body(Writer *writer, const CuaEntry *entry, gboolean adds_labels)
 {
     const CuaMove *move = &entry->move;
-    if (move->has_labels)
-        add_label(writer, entry->address);
+    if (adds_labels)
+        add_label(writer, entry->address, here(writer));
 
     CuaInstruction last = {.end = move->range.start};
     while (last.end < move->range.end) {
         gboolean only_padding_is_left =
-            last.end >= entry->walk.end && !move->has_labels && cua_instruction_ends_flow(&last);
+            last.end >= entry->walk.end && !adds_labels && cua_instruction_ends_flow(&last);
         if (only_padding_is_left || !cua_code_decode(writer->draft->code, last.end, &last))
             break;
-        if (move->has_labels)
-            add_label(writer, last.address);
+        if (adds_labels)
+            add_label(writer, last.address, here(writer));
         copy_instruction(writer, &last);
     }
     cua_emit_way_back(&writer->plan->area, &last);
@@ -97,12 +98,12 @@ static void write_probe(Writer *writer, const CuaEntry *entry, guint32 gate_size
     cua_emit_align(area, GATE_ALIGNMENT);
     probe->gate = here(writer);
     if (probe->way == CUA_WAY_IMPORT) {
-        add_label(writer, entry->address);
+        add_label(writer, entry->address, here(writer));
         cua_emit_no_ops(area, gate_size);
         cua_emit_jump_through(area, entry->address);
     } else {
         cua_emit_no_ops(area, gate_size);
-        write_body(writer, entry);
+        write_body(writer, entry, entry->move.has_labels);
         patch_entry(writer, entry, probe->gate);
     }
 }
@@ -114,6 +115,15 @@ static void write_detour(Writer *writer, const CuaDetour *detour)
     while (last.end < detour->range.end && cua_code_decode(writer->draft->code, last.end, &last))
         copy_instruction(writer, &last);
     cua_emit_way_back(&writer->plan->area, &last);
+}
+
+static void write_shortcut(Writer *writer, const CuaShortcut *shortcut, const CuaEntry *entry)
+{
+    guint32 start = cua_emit_guard(&writer->plan->area, shortcut->slot, entry->address);
+    write_body(writer, entry, FALSE);
+    add_label(writer, shortcut->slot, start);
+    if (shortcut->stub)
+        add_label(writer, shortcut->stub, start);
 }
 
 static void write_redirect(Writer *writer, const CuaRedirect *redirect)
@@ -163,6 +173,10 @@ void cua_area_write(CuaPlan *plan, CuaDraft *draft, const CuaEntry *entries, gsi
     for (gsize i = 0; i < count; i++)
         if (plan->probes[i].way != CUA_WAY_UNPROBED)
             write_probe(&writer, &entries[i], options->gate_size);
+    for (guint i = 0; i < draft->shortcuts->len; i++) {
+        const CuaShortcut *shortcut = &g_array_index(draft->shortcuts, CuaShortcut, i);
+        write_shortcut(&writer, shortcut, &entries[shortcut->target]);
+    }
     for (guint i = 0; i < draft->detours->len; i++)
         write_detour(&writer, &g_array_index(draft->detours, CuaDetour, i));
     for (guint i = 0; i < draft->redirects->len; i++)

@@ -47,6 +47,13 @@ typedef struct {
     guint32 target;
 } CuaDetour;
 
+/* See bypass.h. */
+typedef struct {
+    guint64 slot;
+    guint64 stub; /* the PLT entry that jumps through it, or 0 */
+    guint32 target;
+} CuaShortcut;
+
 typedef struct {
     CuaCode *code;
     CuaReferences *references;
@@ -57,12 +64,19 @@ typedef struct {
     GArray *claims;    /* of CuaRange: all that this plan relies on having to itself */
     GArray *redirects; /* of CuaRedirect */
     GArray *detours;   /* of CuaDetour */
+    GArray *shortcuts; /* of CuaShortcut */
 } CuaDraft;
 
 static inline void cua_draft_take(CuaDraft *draft, CuaRange range)
 {
     cua_marks_add_range(&draft->taken, range);
     g_array_append_val(draft->claims, range);
+}
+
+static inline gboolean cua_draft_can_redirect(const CuaDraft *draft, const CuaInstruction *site)
+{
+    CuaRange bytes = {site->address, site->end};
+    return !cua_marks_has_any(&draft->foreign, bytes) && !cua_marks_has_any(&draft->turned, bytes);
 }
 
 static inline void cua_draft_redirect(CuaDraft *draft, const CuaRedirect *redirect)

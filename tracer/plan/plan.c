@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/plan/area.h"
+#include "tracer/plan/bypass.h"
 #include "tracer/plan/entry.h"
 #include "tracer/plan/imports.h"
 #include "tracer/plan/returns.h"
@@ -40,6 +41,7 @@ static CuaDraft draft_new(const CuaLayout *layout, const CuaPlanOptions *options
         .claims = g_array_new(FALSE, FALSE, sizeof(CuaRange)),
         .redirects = g_array_new(FALSE, FALSE, sizeof(CuaRedirect)),
         .detours = g_array_new(FALSE, FALSE, sizeof(CuaDetour)),
+        .shortcuts = g_array_new(FALSE, FALSE, sizeof(CuaShortcut)),
     };
     draft.references = cua_references_new(draft.code);
     for (gsize i = 0; i < options->beside_count; i++) {
@@ -62,6 +64,7 @@ static void draft_clear(CuaDraft *draft)
     g_array_unref(draft->claims);
     g_array_unref(draft->redirects);
     g_array_unref(draft->detours);
+    g_array_unref(draft->shortcuts);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CuaDraft, draft_clear)
 
@@ -108,9 +111,7 @@ static void place_import(CuaDraft *draft, const CuaEntry *entry, CuaPlanProbe *p
     for (gsize i = 0; i < count; i++) {
         CuaRedirect redirect = {.way = CUA_REDIRECT_IN_PLACE, .target = entry->index};
         CuaInstruction *site = &redirect.instruction;
-        if (!cua_imports_site(draft->code, &hits[i], site) ||
-            cua_marks_has_any(&draft->foreign, (CuaRange){site->address, site->end}) ||
-            cua_marks_has_any(&draft->turned, (CuaRange){site->address, site->end}))
+        if (!cua_imports_site(draft->code, &hits[i], site) || !cua_draft_can_redirect(draft, site))
             continue;
         cua_draft_redirect(draft, &redirect);
         probe->way = CUA_WAY_IMPORT;
@@ -160,6 +161,8 @@ CuaPlan *cua_plan_new(CuaPlanner *planner, const CuaPlanTarget *targets, gsize c
         if (targets[i].import)
             place_import(&draft, &entries[i], &plan->probes[i]);
     place_functions(&draft, functions, plan->probes);
+    if (options->bypassed)
+        cua_bypass_add(&draft, entries, options->bypassed, count);
     cua_area_write(plan, &draft, entries, count, options);
 
     for (gsize i = 0; i < count; i++)

@@ -79,6 +79,10 @@ typedef struct {
     /* Plans that are installed in the module already; their patches are left alone. */
     const CuaPlan *const *beside;
     gsize beside_count;
+    /* NULL, or a flag for each target: the module's own calls of that function need not reach the
+     * gate, and where possible go round it. Patches calls all over the text, so no thread may run
+     * while such a plan is installed. */
+    const gboolean *bypassed;
 } CuaPlanOptions;
 
 /* Never fails: what cannot be probed has CUA_WAY_UNPROBED and a reason. Targets are distinct. */

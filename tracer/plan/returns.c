@@ -4,6 +4,7 @@
 
 struct CuaReturns {
     CuaCode *code;
+    gboolean has_ocaml;
     GHashTable *imports;  /* slot → CuaImport; made on first use */
     GHashTable *harmless; /* places from which no tail call leads to a reader */
 };
@@ -41,10 +42,17 @@ static gboolean is_saver(const char *name)
     return is_listed(savers, name);
 }
 
+/* OCaml's collector finds the roots in each frame by its return address. */
+static gboolean is_ocaml_name(const char *name)
+{
+    return g_str_has_prefix(name, "caml") && g_ascii_isupper(name[strlen("caml")]);
+}
+
 CuaReturns *cua_returns_new(CuaCode *code)
 {
     CuaReturns *returns = g_new0(CuaReturns, 1);
     returns->code = code;
+    returns->has_ocaml = cua_elf_find(code->layout->elf, "caml_frametable") != NULL;
     returns->harmless = g_hash_table_new(NULL, NULL);
     return returns;
 }
@@ -73,7 +81,8 @@ static const CuaImport *import_at(CuaReturns *returns, guint64 slot)
 static gboolean judge(CuaReturns *returns, guint64 address, const CuaWalk *walk, GArray *places)
 {
     const CuaSymbol *symbol = cua_code_symbol(returns->code, address);
-    if (cua_code_is_named(returns->code, symbol, cua_returns_needed_by_name))
+    if (cua_code_is_named(returns->code, symbol, cua_returns_needed_by_name) ||
+        (returns->has_ocaml && cua_code_is_named(returns->code, symbol, is_ocaml_name)))
         return TRUE;
     if (walk->reads_return)
         return !cua_code_is_named(returns->code, symbol, is_saver);

@@ -18,6 +18,7 @@ enum {
     MODRM_MODE_DISPLACEMENT_32 = 0x80,
     MODRM_CALL_TO_JUMP = 0x30, /* flips ff /2 to ff /4 */
     FAR_JUMP_SIZE = 14,
+    GUARD_ALIGNMENT = 16,
     INSTRUCTION_MAX = 15,
     WORD_SIZE = 8,
 };
@@ -68,6 +69,28 @@ void cua_emit_jump_through(CuaEmitter *emitter, guint64 slot)
 {
     EMIT(emitter, 0xff, 0x25, 0, 0, 0, 0);
     add_fixup(emitter, 4, CUA_FIXUP_RELATIVE, slot);
+}
+
+/* Compares half of the slot, for want of a free register, and branches back to `miss`. */
+static void emit_comparison(CuaEmitter *emitter, guint64 slot, CuaFixupKind half, guint64 address,
+                            guint32 miss)
+{
+    EMIT(emitter, 0x81, 0x3d, 0, 0, 0, 0, 0, 0, 0, 0); /* cmpl $half, slot(%rip) */
+    add_fixup(emitter, 8, CUA_FIXUP_RELATIVE, half == CUA_FIXUP_LOW_HALF ? slot : slot + 4);
+    add_fixup(emitter, 4, half, address);
+    guint8 distance = miss - (emitter->bytes->len + CUA_SHORT_JUMP_SIZE);
+    EMIT(emitter, 0x75, distance); /* jne */
+}
+
+guint32 cua_emit_guard(CuaEmitter *emitter, guint64 slot, guint64 address)
+{
+    guint32 miss = emitter->bytes->len;
+    cua_emit_jump_through(emitter, slot);
+    cua_emit_align(emitter, GUARD_ALIGNMENT);
+    guint32 start = emitter->bytes->len;
+    emit_comparison(emitter, slot, CUA_FIXUP_LOW_HALF, address, miss);
+    emit_comparison(emitter, slot, CUA_FIXUP_HIGH_HALF, address, miss);
+    return start;
 }
 
 static void emit_branch(CuaEmitter *emitter, const CuaInstruction *branch, CuaFixupKind kind)
@@ -208,6 +231,9 @@ gboolean cua_emit_link(const CuaEmitter *emitter, guint64 bias, guint64 address,
         guint64 to = fixup->address + bias;
         if (fixup->kind == CUA_FIXUP_ABSOLUTE)
             memcpy(code + fixup->offset, &to, sizeof to);
+        else if (fixup->kind == CUA_FIXUP_LOW_HALF || fixup->kind == CUA_FIXUP_HIGH_HALF)
+            memcpy(code + fixup->offset,
+                   &(guint32){fixup->kind == CUA_FIXUP_LOW_HALF ? to : to >> 32}, sizeof(guint32));
         else if (fixup->kind == CUA_FIXUP_RELATIVE)
             in_reach &=
                 cua_emit_distance(code + fixup->offset, address + fixup->offset + fixup->end, to);

@@ -9,7 +9,9 @@
 typedef enum {
     CUA_FIXUP_RELATIVE, /* 32 bits from `end` to `address` in the module */
     CUA_FIXUP_ABSOLUTE, /* 64 bits */
-    CUA_FIXUP_LABEL,    /* relative, to the place in the new code that stands for `address` */
+    CUA_FIXUP_LOW_HALF, /* 32 bits of that */
+    CUA_FIXUP_HIGH_HALF,
+    CUA_FIXUP_LABEL, /* relative, to the place in the new code that stands for `address` */
 } CuaFixupKind;
 
 typedef struct {
@@ -36,6 +38,9 @@ void cua_emit_copy(CuaEmitter *emitter, const CuaInstruction *instruction, gbool
 /* Goes on behind the original of `last`, unless its copy has left already. */
 void cua_emit_way_back(CuaEmitter *emitter, const CuaInstruction *last);
 void cua_emit_jump_through(CuaEmitter *emitter, guint64 slot);
+/* Jumps through `slot` unless it holds `address`. Changes the flags, which no PLT call keeps.
+ * Returns where to enter. */
+guint32 cua_emit_guard(CuaEmitter *emitter, guint64 slot, guint64 address);
 void cua_emit_no_ops(CuaEmitter *emitter, gsize size);
 /* Fills with traps up to a multiple of `alignment`. */
 void cua_emit_align(CuaEmitter *emitter, gsize alignment);

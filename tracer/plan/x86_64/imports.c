@@ -2,7 +2,8 @@
 
 #include "tracer/plan/x86_64/registers.h"
 
-enum { OPCODE_AND_MODRM_SIZE = 2, OPCODE_LOAD = 0x8b, STEPS_MAX = 20000 };
+enum { OPCODE_AND_MODRM_SIZE = 2, OPCODE_LOAD = 0x8b, PREFIX_BND = 0xf2, STEPS_MAX = 20000 };
+enum { STUB_LEAD_MAX = 5 }; /* endbr64 and a prefix */
 
 /* A place in the function, and the registers that hold the slot's content there. */
 typedef struct {
@@ -110,4 +111,21 @@ gboolean cua_imports_site(CuaCode *code, const CuaHit *hit, CuaInstruction *site
 
     return site->bytes[0] == OPCODE_LOAD && cua_code_instruction_over(code, hit->field, site) &&
            site->form.base == CUA_BASE_PC && site->target == hit->to && is_only_called(code, site);
+}
+
+guint64 cua_imports_stub(CuaCode *code, const CuaInstruction *site)
+{
+    if (site->form.flow != CUA_FLOW_JUMP_INDIRECT)
+        return 0;
+    for (guint lead = STUB_LEAD_MAX; lead > 0; lead--) {
+        CuaInstruction next;
+        gboolean is_valid = cua_code_decode(code, site->address - lead, &next);
+        if (is_valid && next.form.op == CUA_OP_MARKER)
+            is_valid = cua_code_decode(code, next.end, &next);
+        else
+            is_valid = is_valid && next.bytes[0] == PREFIX_BND;
+        if (is_valid && next.form.flow == CUA_FLOW_JUMP_INDIRECT && next.end == site->end)
+            return site->address - lead;
+    }
+    return site->address;
 }
