@@ -14,7 +14,7 @@ typedef struct {
 } Entry;
 
 enum { ENTRY_COUNT = 1024 };
-static Entry entries[ENTRY_COUNT];
+CUA_SPARSE Entry cua_descriptors[ENTRY_COUNT];
 
 static bool read_status(int fd, struct stat *file)
 {
@@ -40,7 +40,7 @@ static __attribute__((noinline)) void refresh(Entry *entry, int fd, bool writing
 
 CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
 {
-    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
+    Entry *entry = &cua_descriptors[(unsigned)fd % ENTRY_COUNT];
     int64_t age = (int64_t)(now_ticks - entry->checked_ticks);
     if (entry->fd != (uint16_t)fd || age > (int64_t)cua_waits.slice_ticks) {
         refresh(entry, fd, writing);
@@ -51,7 +51,7 @@ CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
 
 void cua_descriptor_forget(int fd)
 {
-    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
+    Entry *entry = &cua_descriptors[(unsigned)fd % ENTRY_COUNT];
     if (entry->checked_ticks)
         entry->checked_ticks = 0;
     cua_polls_forget(fd);

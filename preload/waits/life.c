@@ -186,6 +186,6 @@ void cua_life_begin(CuaCall *call)
     real_loader_fini = (void (*)(void))call->arguments[5];
     if (real_loader_fini)
         call->arguments[5] = (long)finish;
-    cua_place_set_stack_end((void *)call->arguments[2]);
+    cua_place_start((char **)call->arguments[2]);
     enter_phase(CUA_GUEST_PHASE_INIT);
 }

@@ -36,7 +36,7 @@ void cua_loader_construct(int argc, char **argv, char **envp, unsigned index);
 CUA_EXPORT void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 
 /* The loader's lock is held wherever these are used. */
-static Slot slots[CUA_INIT_THUNK_COUNT];
+CUA_SPARSE Slot cua_init_slots[CUA_INIT_THUNK_COUNT];
 static unsigned first_free_slot;
 static Map *program;
 static bool inside_init;
@@ -93,12 +93,12 @@ static void redirect(Map *map, bool in_init)
         map->info[DT_INIT_ARRAYSZ] = &no_constructor;
         return;
     }
-    while (first_free_slot < CUA_INIT_THUNK_COUNT && slots[first_free_slot].map)
+    while (first_free_slot < CUA_INIT_THUNK_COUNT && cua_init_slots[first_free_slot].map)
         first_free_slot++;
     if (first_free_slot == CUA_INIT_THUNK_COUNT)
         return;
 
-    Slot *slot = &slots[first_free_slot];
+    Slot *slot = &cua_init_slots[first_free_slot];
     uintptr_t thunk = (uintptr_t)cua_init_thunks + (size_t)first_free_slot * CUA_INIT_THUNK_BYTES;
     *slot = (Slot){
         .map = map,
@@ -120,7 +120,7 @@ static void redirect(Map *map, bool in_init)
 /* The loader calls this twice for a library: as its DT_INIT, then as its only constructor. */
 void cua_loader_construct(int argc, char **argv, char **envp, unsigned index)
 {
-    Slot slot = slots[index];
+    Slot slot = cua_init_slots[index];
     Map *map = slot.map;
     uintptr_t bias = map->public.l_addr;
     if (map->info[DT_INIT] != slot.init) {
@@ -135,7 +135,7 @@ void cua_loader_construct(int argc, char **argv, char **envp, unsigned index)
 
     map->info[DT_INIT_ARRAY] = slot.array;
     map->info[DT_INIT_ARRAYSZ] = &no_constructor;
-    slots[index].map = NULL;
+    cua_init_slots[index].map = NULL;
     if (index < first_free_slot)
         first_free_slot = index;
     size_t count = slot.array ? slot.array_size->d_un.d_val / sizeof(Constructor) : 0;

@@ -12,9 +12,17 @@ static struct {
 
 static uintptr_t main_stack_end;
 
-void cua_place_set_stack_end(void *end)
+/* Its stack says nothing about its script, and it would send one for every command. */
+static bool is_shell;
+
+void cua_place_start(char **argv)
 {
-    main_stack_end = (uintptr_t)end;
+    const char *name = argv[0] ?: "";
+    for (const char *letter = name; *letter; letter++)
+        if (*letter == '/')
+            name = letter + 1;
+    is_shell = !strcmp(name, "sh") || !strcmp(name, "dash") || !strcmp(name, "make");
+    main_stack_end = (uintptr_t)argv;
 }
 
 void cua_place_prepare(void)
@@ -73,13 +81,11 @@ static size_t find_repairs(const uintptr_t *stack, size_t size, CuaStackRepair *
     return count;
 }
 
-bool cua_place_send(const CuaCall *call)
+void cua_place_send(const CuaCall *call)
 {
     cua_place_prepare();
-    if (cua_place_send_line())
-        return true;
-    if (!call)
-        return false;
+    if (cua_place_send_line() || is_shell)
+        return;
 
     CuaStackMessage message = {0};
     CuaStackRepair repairs[CUA_STACK_REPAIRS];
@@ -96,5 +102,4 @@ bool cua_place_send(const CuaCall *call)
         {stack, size},
     };
     cua_send(CUA_MESSAGE_STACK, parts, 3);
-    return true;
 }

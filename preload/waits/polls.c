@@ -18,19 +18,19 @@ enum {
     WORD_BITS = sizeof(long) * CHAR_BIT,
 };
 
-static Watch watches[WATCH_COUNT];
-static uint16_t fd_hints[HINT_COUNT];
+CUA_SPARSE Watch cua_watches[WATCH_COUNT];
+CUA_SPARSE uint16_t cua_watch_hints[HINT_COUNT];
 static unsigned watch_limit; /* no descriptor from here on has been watched */
 
 static uint16_t *hint_for(uint64_t cookie)
 {
-    return &fd_hints[(cookie * 0x9e3779b97f4a7c15 >> 40) % HINT_COUNT];
+    return &cua_watch_hints[cua_scatter(cookie) % HINT_COUNT];
 }
 
 void cua_polls_forget(int fd)
 {
     if ((unsigned)fd < watch_limit)
-        watches[fd].epoll_fd_plus_one = 0;
+        cua_watches[fd].epoll_fd_plus_one = 0;
 }
 
 void cua_polls_watch(const CuaCall *call)
@@ -40,7 +40,7 @@ void cua_polls_watch(const CuaCall *call)
     if ((int)call->arguments[1] == EPOLL_CTL_DEL) {
         cua_polls_forget((int)fd);
     } else if (fd < WATCH_COUNT && event) {
-        watches[fd] = (Watch){event->data.u64, (int)call->arguments[0] + 1};
+        cua_watches[fd] = (Watch){event->data.u64, (int)call->arguments[0] + 1};
         *hint_for(event->data.u64) = (uint16_t)fd;
         if (fd >= watch_limit)
             watch_limit = fd + 1;
@@ -50,10 +50,10 @@ void cua_polls_watch(const CuaCall *call)
 static int fd_of_cookie(uint64_t cookie)
 {
     unsigned hint = *hint_for(cookie);
-    if (watches[hint].epoll_fd_plus_one && watches[hint].cookie == cookie)
+    if (cua_watches[hint].epoll_fd_plus_one && cua_watches[hint].cookie == cookie)
         return (int)hint;
     for (unsigned fd = 0; fd < watch_limit; fd++) {
-        if (watches[fd].epoll_fd_plus_one && watches[fd].cookie == cookie) {
+        if (cua_watches[fd].epoll_fd_plus_one && cua_watches[fd].cookie == cookie) {
             *hint_for(cookie) = (uint16_t)fd;
             return (int)fd;
         }
@@ -113,7 +113,8 @@ static int watched_at(const CuaCall *call, const CuaSelected *selected, unsigned
 {
     switch (cua_call_kind(call)) {
     case CUA_KIND_EPOLL:
-        return watches[index].epoll_fd_plus_one == (int)call->arguments[0] + 1 ? (int)index : -1;
+        return cua_watches[index].epoll_fd_plus_one == (int)call->arguments[0] + 1 ? (int)index
+                                                                                   : -1;
     case CUA_KIND_SELECT:
         return selected->words[index / WORD_BITS] >> index % WORD_BITS & 1 ? (int)index : -1;
     default:

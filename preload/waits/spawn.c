@@ -172,6 +172,9 @@ typedef struct {
     void *argument;
 } Start;
 
+enum { START_COUNT = 1024 };
+CUA_SPARSE Start cua_thread_starts[START_COUNT];
+
 static void *run_thread(void *slot)
 {
     Start *start = slot;
@@ -185,13 +188,12 @@ static void *run_thread(void *slot)
 
 static Start *claim_start(void *(*routine)(void *))
 {
-    static Start starts[1024];
-    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+    for (size_t i = 0; i < START_COUNT; i++) {
         void *(*none)(void *) = NULL;
-        if (!starts[i].routine &&
-            __atomic_compare_exchange_n(&starts[i].routine, &none, routine, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_RELAXED))
-            return &starts[i];
+        if (!cua_thread_starts[i].routine &&
+            __atomic_compare_exchange_n(&cua_thread_starts[i].routine, &none, routine, false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            return &cua_thread_starts[i];
     }
     return NULL;
 }

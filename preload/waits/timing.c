@@ -18,7 +18,7 @@ static struct {
 
 static size_t waker_index(uintptr_t address)
 {
-    return (address * 0x9e3779b97f4a7c15 >> 40) % WAKER_COUNT;
+    return cua_scatter(address) % WAKER_COUNT;
 }
 
 void cua_timing_wake(uintptr_t address)

@@ -12,6 +12,10 @@
 
 #pragma GCC visibility push(hidden)
 
+/* For large arrays. The linker puts common symbols after all of .bss, so the small variables, which
+ * every process touches, share a page. */
+#define CUA_SPARSE __attribute__((common))
+
 /* Either what the call returns, or a function for the stub to jump to. */
 typedef struct {
     long result;
@@ -88,10 +92,10 @@ int cua_polls_connection(const CuaCall *call, const CuaSelected *selected);
 /* place.c */
 /* Looks up what cua_place_send_line() needs, so that forked children need not. */
 void cua_place_prepare(void);
-/* Each returns whether it sent anything. */
+/* Returns false unless the program is bash. */
 bool cua_place_send_line(void);
-bool cua_place_send(const CuaCall *call);
-void cua_place_set_stack_end(void *end);
+void cua_place_send(const CuaCall *call);
+void cua_place_start(char **argv);
 /* False also if that cannot be found out. */
 bool cua_is_readable(const void *address);
 
@@ -114,6 +118,12 @@ void cua_life_read_usage(int who, CuaUsage *usage);
 
 /* loader.c */
 void cua_loader_start(uint64_t start_ticks, bool late);
+
+/* Fibonacci hashing. */
+static inline size_t cua_scatter(uint64_t key)
+{
+    return key * 0x9e3779b97f4a7c15 >> 40;
+}
 
 static inline void cua_send_one(uint32_t kind, const void *bytes, size_t size)
 {

@@ -48,8 +48,10 @@ static void index_line(CuaScript *script, char *text, guint line)
 {
     char *rest = NULL;
     for (char *word = strtok_r(text, SEPARATORS, &rest); word && *word != '#';
-         word = strtok_r(NULL, SEPARATORS, &rest))
+         word = strtok_r(NULL, SEPARATORS, &rest)) {
+        index_word(script, word, line);
         index_word(script, essence_of(word), line);
+    }
 }
 
 static CuaScript *read_script(const char *path)
@@ -134,6 +136,11 @@ static int compare_lines(const void *a, const void *b)
     return (int)(*(const guint *)a - *(const guint *)b);
 }
 
+static gboolean has_line(const GArray *lines, guint line)
+{
+    return lines && bsearch(&line, lines->data, lines->len, sizeof line, compare_lines);
+}
+
 /* Of the lines that have the program's name, the one with most of its arguments; of equals, the
  * next one from where the script last was. */
 static guint best_line(const CuaScript *script, const char *const *words, guint cursor)
@@ -147,14 +154,16 @@ static guint best_line(const CuaScript *script, const char *const *words, guint 
     for (guint i = 1; !candidates && i < count; i++)
         candidates = lines_of[i];
 
+    const GArray *with_path = count && strchr(words[0], '/')
+                                  ? g_hash_table_lookup(script->lines_of_word, words[0])
+                                  : NULL;
     guint best = 0;
     guint best_score = 0;
     for (guint i = 0; candidates && i < candidates->len; i++) {
         guint line = g_array_index(candidates, guint, i);
-        guint matches = 0;
+        guint matches = has_line(with_path, line);
         for (guint j = 0; j < count; j++)
-            matches += lines_of[j] && bsearch(&line, lines_of[j]->data, lines_of[j]->len,
-                                              sizeof line, compare_lines);
+            matches += has_line(lines_of[j], line);
         guint score = matches * 2 + (line > cursor);
         if (score > best_score && (lines_of[0] || matches >= 2)) {
             best = line;

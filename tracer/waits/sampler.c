@@ -146,7 +146,7 @@ static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, g
     if (kind == CUA_KIND_LOOKUP && cua_target_of_string(process, call->subject, &name))
         cua_target_apply(cua_process_state(process), &name, draft);
     else if (category != CUA_DNS && category != CUA_CHILD && kind != CUA_KIND_SLEEP)
-        cua_syscall_sight(state, span);
+        cua_syscall_sight(state, span, start_ns);
     if (category == CUA_CHILD)
         draft->peer_process = cua_children_id(cua_process_state(process), -1);
     span->pc = call->caller;
@@ -264,7 +264,7 @@ static void look_again(CuaThreadState *state, const CuaReading *reading)
 
     CuaSpan next = {.open = TRUE, .seen_ns = reading->time_ns, .reading = *reading};
     next.draft.start_ns = reading->time_ns - part_ns;
-    gboolean blocked = !state->exact && cua_syscall_sight(state, &next);
+    gboolean blocked = !state->exact && cua_syscall_sight(state, &next, since_ns);
     if (!guest_is_quiet(state)) {
         cua_draft_clear(&next.draft);
         return;

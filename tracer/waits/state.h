@@ -307,8 +307,9 @@ void cua_sampler_finish(CuaThreadState *state, guint64 time_ns);
 /* syscalls.c */
 /* Fills in the draft for a system call. Returns FALSE for one that is not known to block. */
 gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaDraft *draft);
-/* What a blocked thread waits on. Returns FALSE if it is running, or held by a tracer. */
-gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span);
+/* What a blocked thread waits on, in a call that began no sooner than `earliest_ns`. Returns FALSE
+ * if it is running, or held by a tracer. */
+gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns);
 
 /* discover.c */
 /* Reads what is due of a process's totals, and looks for its threads, children and execs. */

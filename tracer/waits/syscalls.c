@@ -312,7 +312,7 @@ static void note_denial(const CuaThreadState *state)
                      process->program ?: "a process");
 }
 
-gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span)
+gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns)
 {
     const CuaThread *thread = state->thread;
     CuaDraft *draft = &span->draft;
@@ -328,7 +328,7 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span)
         return FALSE;
 
     char *next = text;
-    CuaSyscall call = {.number = strtoll(next, &next, 10), .start_ns = draft->start_ns};
+    CuaSyscall call = {.number = strtoll(next, &next, 10), .start_ns = earliest_ns};
     for (guint i = 0; *text != '-' && i < G_N_ELEMENTS(call.arguments); i++)
         call.arguments[i] = strtoull(next, &next, 16);
     span->stack_pointer = strtoull(next, &next, 16);

@@ -280,10 +280,10 @@ int main(int argc, char **argv)
         void (*run)(void);
     } ways[] = {
 #define WAY(name) {#name, by_##name}
-        WAY(read),    WAY(stdio),     WAY(syscall), WAY(poll),          WAY(select), WAY(epoll),
-        WAY(open),    WAY(idle_poll), WAY(fcntl),   WAY(epoll_timeout), WAY(mutex),  WAY(terminal),
-        WAY(futex),   WAY(join),      WAY(system),  WAY(popen),         WAY(spawn),  WAY(fork),
-        WAY(vfork),   WAY(longjmp),   WAY(errno),   WAY(dlopen),        WAY(api),
+        WAY(read),  WAY(stdio),     WAY(syscall), WAY(poll),          WAY(select), WAY(epoll),
+        WAY(open),  WAY(idle_poll), WAY(fcntl),   WAY(epoll_timeout), WAY(mutex),  WAY(terminal),
+        WAY(futex), WAY(join),      WAY(system),  WAY(popen),         WAY(spawn),  WAY(fork),
+        WAY(vfork), WAY(longjmp),   WAY(errno),   WAY(dlopen),        WAY(api),
     };
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (!strcmp(argv[1], ways[i].name)) {

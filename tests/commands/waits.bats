@@ -1,0 +1,208 @@
+#!/usr/bin/env bats
+# What cua run records of waits, loading and the life of processes.
+
+load common
+
+setup_file() {
+    local source=$WORKLOADS/waits
+    cd "$BATS_FILE_TMPDIR" || return
+    cc -O0 -g -pthread -o plain "$source/waits.c"
+    cc -O2 -g -pthread -D_FORTIFY_SOURCE=2 -D_FILE_OFFSET_BITS=64 -o fortified "$source/waits.c"
+    cc -O2 -g -pthread -static -o static "$source/waits.c" 2>/dev/null
+    cc -shared -fPIC -o libslow.so "$source/slow.c"
+}
+
+setup() {
+    common_setup
+    ln -s "$BATS_FILE_TMPDIR"/* .
+}
+
+# record ARGUMENT...: leaves the command's output in ./site, and the trace as JSON in ./trace.json.
+record() {
+    cua run -q -o run.trace "$@" >site
+    read_trace
+}
+
+read_trace() {
+    cua export --format json -o trace.json run.trace
+    cua report --json run.trace >report.json
+    holds '.lost_events == 0'
+}
+
+# holds FILTER: of the report. On failure bats shows the verdict and the hot spots.
+holds() {
+    jq -c '.verdict, .hotspots[:3][]' report.json
+    jq -e --arg site "$(head -1 site)" "$1" report.json >/dev/null
+}
+
+# events TYPE FILTER: the filter holds of the array of those records.
+events() {
+    jq -e --arg type "$1" "[.events[] | select(.type == \$type)] | $2" trace.json >/dev/null
+}
+
+# waited CATEGORY TARGET-PATTERN: for most of the workload's 300 ms, at the line that it printed.
+waited() {
+    holds "any(.hotspots[]; .category == \"$1\" and .total_ns > 1.5e8 and .site == \$site and
+        (.target // \"\" | test(\"$2\")))"
+}
+
+@test "plain, fortified, stdio, syscall() and static reads name the peer and the line" {
+    for run in plain:read fortified:read plain:stdio fortified:syscall static:read static:stdio; do
+        record "./${run%:*}" "${run#*:}"
+        waited socket '^127.0.0.1:[0-9]+$'
+    done
+}
+
+@test "only what no wrapper sees is marked as sampled" {
+    record ./plain read
+    events wait 'map(select(.category == "socket")) | length == 1 and .[0].flags % 2 == 0'
+    record ./plain stdio
+    events wait 'map(select(.category == "socket")) | length >= 1 and all(.flags % 2 == 1)'
+}
+
+@test "a poll takes the category of what woke it" {
+    for run in fortified:poll fortified:select fortified:epoll static:epoll; do
+        record "./${run%:*}" "${run#*:}"
+        waited socket '^127.0.0.1:'
+    done
+}
+
+@test "a poll that times out is a socket wait only if it watched a connection" {
+    for program in fortified static; do
+        record "./$program" epoll_timeout
+        waited socket '^127.0.0.1:'
+        record "./$program" idle_poll
+        waited sleep ''
+    done
+}
+
+@test "open64 of a FIFO, a file lock and a terminal are named" {
+    record ./fortified open
+    events wait 'any(.category == "pipe" and .call == "open" and (.target | endswith("/jobs.fifo")))'
+    record ./fortified fcntl
+    waited lock 'data.lock$'
+    record ./fortified terminal
+    waited terminal '^/dev/pts/'
+}
+
+@test "mutexes and futexes are named by their variables, and threads by their names" {
+    for program in fortified static; do
+        record "./$program" mutex
+        waited lock '^table_lock$'
+        holds '.processes[0].threads | map(.name) | index("holder")'
+    done
+    record ./fortified futex
+    waited lock '^futex_word$'
+}
+
+@test "a join leads into the thread, also on the smallest stack" {
+    record ./fortified join
+    holds '.breakdown.sleep > 1.5e8'
+}
+
+@test "children are followed through system, popen, posix_spawn, fork and vfork" {
+    for way in system popen spawn fork vfork; do
+        record ./plain "$way"
+        holds '.breakdown.sleep > 1.5e8 and .processes[1].exit_status == 3'
+        holds 'any(.commands[]; (.command | startswith("sleep")) and .site == $site)'
+    done
+}
+
+@test "the children of a static program are found by the sampler" {
+    record ./static system
+    holds '.breakdown.sleep > 1.5e8 and any(.processes[]; .argv == ["sleep", "0.3"])'
+}
+
+@test "errno is kept, and a jump out of a handler ends the wait" {
+    record ./fortified errno
+    record ./fortified longjmp
+    waited sleep ''
+}
+
+@test "dlopen is timed by library" {
+    record ./plain dlopen
+    holds '.processes[0].libraries | max_by(.load_ns) | (.path | endswith("/libslow.so")) and .load_ns > 2.5e8'
+}
+
+@test "waits fall into the phase in which they happened" {
+    cat >phases.c <<'END'
+#include <stdlib.h>
+#include <unistd.h>
+static void rest(void) { usleep(100000); }
+int main(void) { atexit(rest); rest(); write(1, "\n", 1); rest(); }
+END
+    echo 'int usleep(int); __attribute__((constructor)) void f(void) { usleep(100000); }' >early.c
+    cc -shared -fPIC -o libearly.so early.c
+    cc -o phases phases.c -Wl,--no-as-needed ./libearly.so
+    record ./phases
+    holds '.processes[0].phases | [.load, .init, .main, .exit] | all((.sleep // 0) + (.load // 0) > 9e7)'
+}
+
+@test "totals are each process's own" {
+    record sh -c 'dd if=/dev/zero of=data bs=32M count=2 2>/dev/null; echo abc | cat >small; true'
+    holds '.processes[] | select(.argv[0] == "dd") | .read_bytes >= 67108864 and
+        .written_bytes >= 67108864 and .max_rss_bytes > 33554432 and .page_faults > 0 and
+        .user_ns + .system_ns > 1e6'
+    holds '.processes[] | select(.argv[0] == "cat") | .written_bytes == 4'
+    holds '.processes[0] | .written_bytes < 1000 and .max_rss_bytes < 33554432'
+}
+
+@test "a cached read is CPU time" {
+    head -c 64M /dev/zero >data
+    sync data
+    record dd if=data of=/dev/null bs=16M status=none
+    holds '(.breakdown.file // 0) < .breakdown.cpu'
+}
+
+@test "a thread that is killed inside a call keeps its wait, and its process its status" {
+    flock data.lock cua run -q -o run.trace sh -c 'timeout -s KILL 1.3 flock data.lock true; true' >site
+    read_trace
+    holds 'any(.processes[]; .argv[0] == "flock" and .breakdown.lock > 1e9)'
+    events wait 'map(select(.category == "lock")) | length >= 2 and
+        all(.target | endswith("data.lock")) and (.[1:] | all(.flags >= 8))'
+}
+
+@test "the threshold decides between events and sums" {
+    record --threshold 10s ./plain errno
+    events wait 'length == 0'
+    holds '.breakdown.sleep > 2.5e8'
+}
+
+@test "env -i and an existing LD_PRELOAD lose nothing" {
+    record env -i ./fortified read
+    waited socket '^127.0.0.1:'
+    events wait 'all(.flags % 2 == 0)'
+    echo '#include <stdio.h>
+        int usleep(unsigned n) { return puts("preloaded") < 0; }' >first.c
+    cc -shared -fPIC -o libfirst.so first.c
+    LD_PRELOAD=$PWD/libfirst.so record ./plain errno
+    [ "$(head -1 site)" = preloaded ]
+}
+
+@test "bash gives its line, and those of dash and make are guessed" {
+    printf 'true\n/bin/true\nanswer=$(sleep 0.02)\nsleep 0.01 | cat\ntrue\n' >job.sh
+    printf 'all:\n\t@true\n\t@sleep 0.02; true\n\t@sleep 0.01\n' >Makefile
+    record bash job.sh
+    events origin 'all(.guessed | not) and (map(.site) | unique == ["job.sh:2", "job.sh:3", "job.sh:4"])'
+    record dash job.sh
+    events origin 'all(.guessed) and (map(.site) | unique == ["job.sh:2", "job.sh:3", "job.sh:4"])'
+    record make
+    events origin 'map(.site) | unique == ["Makefile:2", "Makefile:3", "Makefile:4"]'
+}
+
+@test "secrets stay out of the trace unless they are asked for" {
+    local command=(sh -c 'env true --password hunter2 https://ann:hunter3@db/')
+    DB_KEY=hunter4 record "${command[@]}"
+    grep -q DB_KEY trace.json
+    run ! grep hunter trace.json
+    record --keep-secrets "${command[@]}"
+    grep -q hunter2 trace.json
+}
+
+@test "with -E, each function's time is split by the waits inside it" {
+    printf 'api_fetch\napi_backoff\nusleep\n' >list
+    record -E list ./fortified api
+    holds '.apis | INDEX(.symbol) | .api_fetch.waits.socket > 1.5e8 and
+        .api_backoff.waits.sleep > 5e7 and .usleep.waits.sleep > 3e8 and .usleep.calls == 501'
+    events wait 'any(.category == "socket" and (.functions | length) == 1)'
+}
