@@ -24,6 +24,13 @@ typedef struct {
     guint32 function_offset;
 } SiteText;
 
+/* A register as it was last written. Most keep their value from one call to the next. */
+typedef struct {
+    guint64 value;
+    guint length; /* 0 before the first */
+    char text[CUA_DIGITS_MAX];
+} RegisterText;
+
 struct CuaCallLog {
     CuaSink sink;
     const CuaNames *names;
@@ -37,6 +44,7 @@ struct CuaCallLog {
     CuaCall entry;
     guint64 arguments[CUA_ARGUMENT_COUNT];
 
+    RegisterText registers[CUA_ARGUMENT_COUNT];
     gboolean has_run_command;
     guint64 previous_ns; /* of the last line */
     guint64 clock_second;
@@ -51,6 +59,8 @@ static char *put_fraction(char *out, guint64 ns)
 
 static char *put_seconds(char *out, guint64 ns)
 {
+    if (ns < 1000)
+        return PUT_TEXT(out, "0.000000");
     return put_fraction(cua_digits_decimal(out, ns / 1000000000), ns);
 }
 
@@ -122,6 +132,21 @@ static char *begin_call_line(CuaCallLog *log, const CuaCall *call, guint64 time_
                       g_array_index(log->sites, SiteText, call->site).length);
 }
 
+static char *put_register(char *out, RegisterText *last, guint64 value)
+{
+    if (last->value == value && last->length) {
+        memcpy(out, last->text, sizeof last->text);
+        return out + last->length;
+    }
+    /* Only a value that comes twice is worth keeping. */
+    char *end = cua_digits_register(out, value);
+    last->length = last->value == value ? end - out : 0;
+    if (last->length)
+        memcpy(last->text, out, sizeof last->text);
+    last->value = value;
+    return end;
+}
+
 static char *put_entry(CuaCallLog *log, const CuaCall *call)
 {
     const SiteText *site = &g_array_index(log->sites, SiteText, call->site);
@@ -130,7 +155,7 @@ static char *put_entry(CuaCallLog *log, const CuaCall *call)
     if (!call->arguments)
         return PUT_TEXT(out, "...");
     for (int i = 0; i < CUA_ARGUMENT_COUNT; i++)
-        out = cua_digits_register(i ? PUT_TEXT(out, ", ") : out, call->arguments[i]);
+        out = put_register(i ? PUT_TEXT(out, ", ") : out, &log->registers[i], call->arguments[i]);
     return out;
 }
 

@@ -111,6 +111,16 @@ G_ALWAYS_INLINE static inline CuaCall cua_replay_plain_call(const CuaReplayThrea
     };
 }
 
+/* Passes over the arguments of the entry before `step`, and a result. Never goes beyond `last`. */
+static inline const CuaStep *cua_replay_past_details(const CuaStep *step, const CuaStep *last)
+{
+    if (G_LIKELY(step->kind != CUA_STEP_DETAIL) || last - step <= CUA_ARGUMENT_COUNT)
+        return step;
+    if (step[1].kind == CUA_STEP_DETAIL)
+        step += CUA_ARGUMENT_COUNT;
+    return step + (step->kind == CUA_STEP_DETAIL);
+}
+
 /* Takes plain entries and returns while they last. During `closed`, the thread's `depth` and
  * `debt_ps` are stale, and a call that made no other has no frame. */
 G_ALWAYS_INLINE static inline const CuaStep *
@@ -129,8 +139,9 @@ cua_replay_plain_steps(CuaReplay *replay, const CuaStep *step, const CuaStep *en
         if (step->kind == CUA_STEP_ENTER) {
             CuaReplayFrame frame = {step->value, debt_ps, 0, step->site, 0};
             CuaReplaySite site = sites[frame.site];
-            if (G_LIKELY(step[1].kind == CUA_STEP_RETURN && !open_counts[site.function])) {
-                step++;
+            const CuaStep *next = with_details ? step + 1 : cua_replay_past_details(step + 1, last);
+            if (G_LIKELY(next->kind == CUA_STEP_RETURN && !open_counts[site.function])) {
+                step = next;
                 CuaCall call =
                     cua_replay_plain_call(thread, top, &frame, site.function, step->value, debt_ps);
                 cua_replay_measure(&call, call.end_ns - call.start_ns, site.cost->inside_ns, 0);
@@ -144,6 +155,7 @@ cua_replay_plain_steps(CuaReplay *replay, const CuaStep *step, const CuaStep *en
                 break;
             *++top = frame;
             open_counts[site.function]++;
+            step = next - 1;
             continue;
         }
         if (!with_details && step->kind == CUA_STEP_DETAIL)

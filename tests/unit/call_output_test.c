@@ -74,6 +74,17 @@ TEST(the_call_log_nests_as_ltrace_does)
                "+++ exited (status 3) +++\n");
 }
 
+TEST(registers_that_repeat_are_written_alike)
+{
+    const char *script = "a@0 =0 =7 =-7 =0x10000000 =1 =1 ]0 a@0 =0 =7 =-7 =0x10000000 =1 =2 ]0 "
+                         "a@0 =0 =7 =-7 =0x10000000 =22 =2 ]0";
+    assert_log((CuaCallLogOptions){0}, (const char *[]){script, NULL},
+               "demo->a(0, 7, -7, 0x10000000, 1, 1 <no return ...>\n"
+               "demo->a(0, 7, -7, 0x10000000, 1, 2 <no return ...>\n"
+               "demo->a(0, 7, -7, 0x10000000, 22, 2 <no return ...>\n"
+               "+++ exited (status 3) +++\n");
+}
+
 TEST(another_thread_interrupts_a_line)
 {
     assert_log((CuaCallLogOptions){.ids = TRUE, .stamp = CUA_STAMP_EPOCH, .demangled = TRUE},
@@ -215,6 +226,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_call_log_nests_as_ltrace_does),
+        cmocka_unit_test(registers_that_repeat_are_written_alike),
         cmocka_unit_test(another_thread_interrupts_a_line),
         cmocka_unit_test(a_watched_log_shows_a_call_that_blocks),
         cmocka_unit_test(perf_lines_are_for_calls_that_returned),
