@@ -1,6 +1,7 @@
 /* cua attach. */
 #include <stdio.h>
 
+#include "analyzer/diff/segments.h"
 #include "analyzer/text.h"
 #include "cli/live.h"
 #include "cli/recording.h"
@@ -169,6 +170,12 @@ static gboolean report_segments(GStrv paths, GError **error)
         return FALSE;
     cua_report_print(report, stderr);
     guint count = g_strv_length(paths);
+    g_autoptr(CuaSegments) segments =
+        count > 1 ? cua_segments_read((const char *const *)paths, error) : NULL;
+    if (*error)
+        return FALSE;
+    if (segments)
+        cua_segments_print(segments, 0, stderr);
     g_autofree char *first = cua_text_safe(paths[0]);
     g_autofree char *last = cua_text_safe(paths[count - 1]);
     if (count == 1)

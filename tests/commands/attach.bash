@@ -18,6 +18,7 @@ background() {
 }
 
 teardown() {
+    tail -n 3 out err 2>/dev/null || true
     local one
     for one in "${started[@]}"; do
         if jobs -p | grep -qx "$one"; then
@@ -54,7 +55,7 @@ tell() {
     [ "$(tail -n 1 out)" = "$2" ]
 }
 
-# start_cua COMMAND...: sets $tracer, once it has begun to write ./trace and so is attached.
+# start_cua COMMAND...: sets $tracer, once it has begun to write ./trace and so has stopped the target.
 start_cua() {
     rm -f trace
     background "$@" 2>err 7>&-

@@ -18,6 +18,10 @@ busy_ends_well() {
     [ "$(tail -n 1 out)" = ok ]
 }
 
+has_calls() {
+    [ "$(api_field trace api_step calls)" -gt 0 ]
+}
+
 is_in_state() {
     [ "$(status_field "$target" State)" = "$1" ]
 }
@@ -127,6 +131,7 @@ is_in_state() {
     text_of "$target" | diff before -
     for signal in INT TERM HUP; do
         start_cua cua attach -q -E list -o trace "$target"
+        wait_until has_calls
         [ "$(text_of "$target")" != "$(cat before)" ]
         end_cua "$signal"
         text_of "$target" | diff before -

@@ -43,6 +43,8 @@ static void record_image(CuaTracee *tracee, guint64 time_ns)
 
     cua_tasks_describe_from_proc(tasks, group->process, time_ns);
     cua_tracee_record(tracee, time_ns);
+    /* If another thread made the call, the main thread has been seen to exit. */
+    tracee->thread->end_ns = 0;
 }
 
 /* Under a tracer without privileges, the kernel withholds those of the program. */

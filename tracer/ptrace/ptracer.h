@@ -13,8 +13,7 @@ gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process, pid_t tid, 
  * on, each until it execs; at a trap they are sent to CuaHit.resume. Does nothing the second time.
  */
 gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error);
-/* Puts the threads of a running process under ptrace, or says why not. Stops none, and sends no
- * event. */
+/* Puts the threads of a running process under ptrace, or says why not. Sends no event. */
 gboolean cua_ptracer_seize(CuaPtracer *ptracer, pid_t pid, GError **error);
 /* Records the seized process `pid` and its descendants with breakpoints, and with `exact` their
  * system calls. Its threads are stopped for as long as the probes take to set. After a failure too,

@@ -14,17 +14,68 @@
 #include "tracer/ptrace/refusal.h"
 #include "tracer/ptrace/sigtrap.h"
 
-static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, GError **error)
+/* Returns 0, ESRCH for a thread that needs no seizing, or why it was refused. */
+static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid, gboolean stop)
 {
-    CuaGroup *group = cua_group_seize(ptracer, pid);
+    if (cua_tracee_find(ptracer, tid))
+        return ESRCH;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, (long)CUA_PTRACE_OPTIONS) == 0) {
+        if (stop)
+            ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+        cua_tracee_add(ptracer, cua_group_get(ptracer, pid), tid);
+        return 0;
+    }
+    /* A thread that a tracee has just started is ours already. */
+    int refusal = errno;
+    CuaStatus status;
+    gboolean matters = cua_status_read(tid, &status) && !cua_status_is_dead(&status) &&
+                       status.tracer_pid != gettid();
+    return matters ? refusal : ESRCH;
+}
+
+/* Once the thread that forked a child is traced, that child's SIGCHLD is no longer discarded, and
+ * could wake a thread that is not traced yet. So such threads come last. */
+static GArray *threads_in_order(pid_t pid)
+{
+    g_autoptr(GArray) all = cua_proc_threads(pid);
+    GArray *ordered = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    guint childless = 0;
+    for (guint i = 0; i < all->len; i++) {
+        pid_t tid = g_array_index(all, pid_t, i);
+        g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+        g_autofree char *children = cua_proc_read(pid, name, NULL);
+        g_array_insert_val(ordered, children && *children ? ordered->len : childless++, tid);
+    }
+    return ordered;
+}
+
+/* Puts every thread of `pid` under ptrace, and with `stop` asks each to stop. */
+static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, gboolean stop, GError **error)
+{
+    /* Only threads that are not ours yet start threads that are not, and the kernel's list may
+     * skip one while another ends; so go on until two rounds in a row find nothing. */
+    for (guint idle_rounds = 0; idle_rounds < 2; idle_rounds++) {
+        g_autoptr(GArray) tids =
+            cua_group_find(ptracer, pid) ? cua_proc_threads(pid) : threads_in_order(pid);
+        for (guint i = 0; i < tids->len; i++) {
+            int refusal = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i), stop);
+            if (refusal == 0) {
+                idle_rounds = 0;
+            } else if (refusal != ESRCH) {
+                cua_refusal_explain(pid, refusal, error);
+                return NULL;
+            }
+        }
+    }
+    CuaGroup *group = cua_group_find(ptracer, pid);
     if (!group)
-        cua_refusal_explain(pid, errno, error);
+        cua_refusal_explain(pid, ESRCH, error);
     return group;
 }
 
 gboolean cua_ptracer_seize(CuaPtracer *ptracer, pid_t pid, GError **error)
 {
-    return seize(ptracer, pid, error) != NULL;
+    return seize(ptracer, pid, TRUE, error) != NULL;
 }
 
 gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process G_GNUC_UNUSED, pid_t tid,
@@ -47,7 +98,7 @@ gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **err
 {
     CuaGroup *group = cua_group_find(ptracer, process->pid);
     if (!group || !group->image) {
-        group = seize(ptracer, process->pid, error);
+        group = seize(ptracer, process->pid, FALSE, error);
         if (!group)
             return FALSE;
         cua_group_set_image(group, cua_image_new());
@@ -103,7 +154,7 @@ static gboolean attach_one(CuaPtracer *ptracer, pid_t pid, const CuaGroup *paren
 {
     CuaSession *session = ptracer->session;
     guint64 now_ns = cua_now_ns();
-    CuaGroup *group = seize(ptracer, pid, error);
+    CuaGroup *group = seize(ptracer, pid, TRUE, error);
     if (!group)
         return FALSE;
     CuaStatus own;
@@ -193,7 +244,7 @@ gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error)
         CuaTracee *tracee = all->pdata[i];
         const CuaGroup *group = tracee->group;
         if (tracee->frozen)
-            cua_sigtrap_learn_mask(tracee, tracee->mask);
+            cua_sigtrap_learn_mask(tracee, cua_tracee_get_mask(tracee));
         if (tracee->frozen && group->image && !group->process->space &&
             !probe_group(tracee, pid, error))
             return FALSE;

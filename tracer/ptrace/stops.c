@@ -11,7 +11,7 @@
 #include "tracer/clock.h"
 
 enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
-enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 100000000, ZOMBIE_POLL_US = 20 };
+enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 500000000, ZOMBIE_POLL_US = 20 };
 /* One that cua does not pass on to the command, and that does no harm when it comes late. */
 enum { TIMER_SIGNAL = SIGURG };
 

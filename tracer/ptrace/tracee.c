@@ -1,12 +1,10 @@
 #include "tracer/ptrace/tracee.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 
 void cua_ptracer_was_busy(CuaPtracer *ptracer, guint64 start_ns)
@@ -101,41 +99,6 @@ GPtrArray *cua_tracee_list(const CuaPtracer *ptracer, const CuaGroup *group)
             g_ptr_array_add(list, tracee);
     }
     return list;
-}
-
-/* Returns 0, ESRCH for a thread that needs no seizing, or why it was refused. */
-static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid)
-{
-    if (cua_tracee_find(ptracer, tid))
-        return ESRCH;
-    if (ptrace(PTRACE_SEIZE, tid, NULL, (long)CUA_PTRACE_OPTIONS) == 0) {
-        cua_tracee_add(ptracer, cua_group_get(ptracer, pid), tid);
-        return 0;
-    }
-    /* A thread that a tracee has just started is ours already. */
-    int refusal = errno;
-    CuaStatus status;
-    gboolean matters = cua_status_read(tid, &status) && !cua_status_is_dead(&status) &&
-                       status.tracer_pid != gettid();
-    return matters ? refusal : ESRCH;
-}
-
-CuaGroup *cua_group_seize(CuaPtracer *ptracer, pid_t pid)
-{
-    /* Only threads that are not ours yet start threads that are not, and the kernel's list may
-     * skip one while another ends; so go on until two rounds in a row find nothing. */
-    for (guint idle_rounds = 0; idle_rounds < 2; idle_rounds++) {
-        g_autoptr(GArray) tids = cua_proc_threads(pid);
-        for (guint i = 0; i < tids->len; i++) {
-            errno = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i));
-            if (errno == 0)
-                idle_rounds = 0;
-            else if (errno != ESRCH)
-                return NULL;
-        }
-    }
-    errno = ESRCH;
-    return cua_group_find(ptracer, pid);
 }
 
 /* A thread can be interrupted after it ran an int3 and before it took the signal. */

@@ -128,9 +128,6 @@ void cua_tracee_record(CuaTracee *tracee, guint64 time_ns);
 void cua_tracee_remove(CuaTracee *tracee);
 /* The tracees of `group`, or all if that is NULL. */
 GPtrArray *cua_tracee_list(const CuaPtracer *ptracer, const CuaGroup *group);
-/* Puts every thread of `pid` under ptrace, without stopping any. NULL with errno set if one of
- * them is refused, or none is left. */
-CuaGroup *cua_group_seize(CuaPtracer *ptracer, pid_t pid);
 
 void cua_tracee_resume(CuaTracee *tracee);
 /* Stops a thread that may be running. Its stop stays queued, to be handled in its turn. */
