@@ -23,8 +23,8 @@ static guint32 step_count;
 
 static void begin_run(guint32 flags, CuaStrings command)
 {
-    CUA_PUT(sink, RUN, run, flags, START, 1700000000000 * MS, MS, 4, "id", "boot", "host", "0",
-            command);
+    CUA_PUT(sink, RUN, run, .flags = flags, .start_ns = START, .threshold_ns = MS, .id = "id",
+            .boot_id = "boot", .host = "host", .version = "0", .command = command);
     CUA_PUT(sink, MODULE, module, 1, "libapi.so", "/lib/libapi.so", "");
 }
 

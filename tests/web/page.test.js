@@ -237,6 +237,20 @@ function testServed() {
         assert.deepEqual([dark, await viewer.colour("#row-t4", 10, 0.95)], ["#14171d", "#ffffff"]);
     });
 
+    it("shows a real recording, with a wait inside its call", async (t) => {
+        const script = "sleep 1; true";
+        cua("run", "-q", "-o", "real.trace", "-x", "nanosleep@libc.so*", "sh", "-c", script);
+        const real = await startServer("real.trace");
+        const viewer = await Viewer.open(t, browser, real.url);
+        t.after(real.stop);
+        assert.equal(await viewer.page.textContent("#verdict"), report("real.trace").verdict);
+        assert.deepEqual((await viewer.names()).slice(1), ["sleep 1", "API calls"]);
+        await viewer.page.click("#tab-slow");
+        await viewer.page.click("tbody tr");
+        await viewer.shows("#details", /^nanosleep .* Process sleep/);
+        assert.equal(await viewer.colour(".row.calls", 25, 0.4), await viewer.paint("sleep"));
+    });
+
     it("shows a baseline on the same scale, with the diff, from a JSON trace", async (t) => {
         const slow = makeTrace("story", 1350, "slow.json");
         const both = await startServer("--baseline", trace, slow);
