@@ -268,6 +268,7 @@ export class Painter {
         }
         for (const { label, x, end } of captions) {
             const { paint, text } = lookOf(label);
+            if (end - x < 6 * this.unit) continue;
             for (const edge of [x, end]) this.fill(this.surface, edge - 1, y, 1, height);
             this.plate = paint.fill;
             this.text(text, paint.ink, x, y, end - x, height);

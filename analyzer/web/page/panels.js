@@ -134,7 +134,12 @@ export class Panels {
                 ),
             has_waits &&
                 tab("commands", "Commands", summary.commands, () =>
-                    makeTable(store, summary.commands, rankings.commandColumns(summary)),
+                    makeTable(
+                        store,
+                        summary.commands,
+                        rankings.commandColumns(summary),
+                        ({ command }) => store.set({ query: command }),
+                    ),
                 ),
         ].flatMap((entry) => entry || []);
     }

@@ -15,7 +15,7 @@ const MAX_INDENT = 10;
 function describe({ kind, run, process, thread, open }) {
     if (kind === "run") return [run.title, commandLine(run.document.command)];
     if (kind === "calls") return ["API calls", ""];
-    if (kind === "thread") return [thread?.name || "thread", String(thread?.tid)];
+    if (kind === "thread") return [thread?.name || "unnamed", `thread ${thread?.tid}`];
     if (!process) return ["", ""];
     const { command, descendants, threads, pid } = process;
     if (!open && descendants) return [command, `+${counted(descendants, "process", "processes")}`];
