@@ -11,6 +11,9 @@
 #include "format/shm.h"
 
 #define CUA_EXPORT __attribute__((visibility("default")))
+/* For large arrays. The linker puts common symbols after all of .bss, so the small variables, which
+ * every process touches, share a page. */
+#define CUA_SPARSE __attribute__((common))
 
 typedef struct {
     CuaShm *shm;

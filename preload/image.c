@@ -10,7 +10,7 @@
 #include "preload/clock.h"
 
 CuaGuest cua_guest;
-CuaWiped cua_wiped;
+CUA_SPARSE CuaWiped cua_wiped;
 CuaHello cua_image;
 
 static int segment_id;

@@ -25,10 +25,10 @@ extern HIDDEN const char cua_thunks[CUA_MAX_THUNKS][CUA_THUNK_BYTES];
 /* The linker's names for the bounds of our own code. */
 extern HIDDEN const char __ehdr_start[], _etext[]; // NOLINT(bugprone-reserved-identifier)
 
-uintptr_t cua_thunk_returns[CUA_MAX_THUNKS];
-CuaGuestSite *cua_site_buckets[1 << CUA_SITE_HASH_BITS];
+CUA_SPARSE uintptr_t cua_thunk_returns[CUA_MAX_THUNKS];
+CUA_SPARSE CuaGuestSite *cua_site_buckets[1 << CUA_SITE_HASH_BITS];
 
-static CuaGuestSite sites[CUA_MAX_SITES];
+CUA_SPARSE CuaGuestSite cua_sites[CUA_MAX_SITES];
 static uint32_t site_count, thunk_count;
 
 bool cua_is_thunk(uintptr_t address)
@@ -88,7 +88,7 @@ CuaGuestSite *cua_site_for(uintptr_t return_address, uintptr_t body, uint32_t ga
     /* Two threads may both add the site; the copies then count under the same name. */
     if (!take_index(&site_count, CUA_MAX_SITES, &index))
         return NULL;
-    site = &sites[index];
+    site = &cua_sites[index];
     *site = (CuaGuestSite){.return_address = return_address,
                            .body = body,
                            .epoch = CUA_NO_EPOCH,

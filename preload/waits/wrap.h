@@ -12,10 +12,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* For large arrays. The linker puts common symbols after all of .bss, so the small variables, which
- * every process touches, share a page. */
-#define CUA_SPARSE __attribute__((common))
-
 /* Either what the call returns, or a function for the stub to jump to. */
 typedef struct {
     long result;

@@ -56,9 +56,13 @@ static CuaProcess *add_process(CuaCollector *collector, const CuaHello *hello, C
 static CuaProcess *greet_fork(CuaCollector *collector, const CuaHello *hello, guint64 time_ns)
 {
     const CuaGuestImage *from = image_by_id(collector, hello->forked_from);
-    const CuaFeed *origin = origin_of(collector, hello);
+    CuaFeed *origin = origin_of(collector, hello);
     CuaProcess *process = add_process(collector, hello, from ? from->process : NULL,
                                       origin ? origin->thread : NULL, time_ns);
+    /* The child inherits what the parent has told of itself. Not before the child is added, since
+     * the parent may already tell of its end. */
+    if (origin)
+        cua_feed_drain(origin);
     const CuaSpace *inherited = from ? from->process->space : NULL;
     if (hello->layout && collector->layouts[hello->layout % CUA_LAYOUT_COUNT].id == hello->layout)
         inherited = collector->layouts[hello->layout % CUA_LAYOUT_COUNT].space;
