@@ -10,6 +10,8 @@
 
 /* Deeper than this, a wait for a child stays a wait for a child. */
 enum { MAX_DEPTH = 2000 };
+/* How many hand-offs are traced from the end of a wait towards the part of it that is needed. */
+enum { MAX_LEAD_IN = 16 };
 /* Two ends that lie this close together may be cause and effect. */
 #define COINCIDENCE_NS (20 * CUA_MS)
 
@@ -121,7 +123,9 @@ static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWa
 {
     /* The evidence lies at the end of the wait, even if the walk needs only an earlier part. */
     guint64 to_ns = cua_wait_end_ns(wait);
-    while (to_ns > from_ns) {
+    for (guint step = 0; to_ns > from_ns; step++) {
+        if (step == MAX_LEAD_IN)
+            to_ns = MIN(to_ns, walk->now_ns);
         CuaStretch work = cua_handoff_find(thread, wait, wait->start_ns, to_ns, walk->busy);
         if (!work.thread)
             break;
