@@ -28,6 +28,8 @@ static gboolean same_place(const CuaHotspot *a, const CuaHotspot *b)
 static void absorb(CuaHotspot *sum, const CuaHotspot *part)
 {
     sum->total_ns += part->total_ns;
+    sum->estimated_ns += part->estimated_ns;
+    sum->max_ns = MAX(sum->max_ns, part->max_ns);
     sum->timeouts += part->timeouts;
     sum->processes = MAX(sum->processes, part->processes);
     sum->count = sum->category > CUA_LOAD ? sum->count + part->count : sum->processes;
@@ -197,7 +199,7 @@ static gboolean append_sibling(GString *out, const CuaFindings *findings, const 
         const CuaHotspot *hotspot = findings->background->pdata[i];
         if (hotspot->thread == sibling && hotspot->category == category) {
             g_string_append(out, ": ");
-            cua_words_hotspot(out, findings->timeline, hotspot);
+            cua_words_target(out, findings->timeline, hotspot);
             break;
         }
     }

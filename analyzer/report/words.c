@@ -45,13 +45,19 @@ static gboolean is_wait(CuaCategory category)
     return category > CUA_LOAD && category != CUA_OTHER;
 }
 
+/* One wait, or one that dwarfs the others. */
+static gboolean is_single(const CuaHotspot *hotspot)
+{
+    return hotspot->count == 1 || hotspot->max_ns > hotspot->total_ns / 20 * 19;
+}
+
 /* As with sleep(1): the command's name says all that there is to say. */
 static gboolean is_whole_command(const CuaHotspot *hotspot)
 {
     if (!is_wait(hotspot->category))
         return hotspot->on_command;
     return hotspot->on_command && hotspot->category == CUA_SLEEP &&
-           hotspot->count <= hotspot->processes && g_str_has_prefix(hotspot->command, "sleep");
+           (g_str_equal(hotspot->command, "sleep") || g_str_has_prefix(hotspot->command, "sleep "));
 }
 
 static void append_waits(GString *out, const CuaHotspot *hotspot)
@@ -64,9 +70,12 @@ static void append_waits(GString *out, const CuaHotspot *hotspot)
             g_string_append_printf(out, " %s times", cua_text_count(hotspot->count).text);
         return;
     }
-    if (hotspot->count > 1)
-        g_string_append_printf(out, "%s %ss of about %s", cua_text_count(hotspot->count).text, noun,
-                               cua_text_duration(hotspot->total_ns / hotspot->count).text);
+    guint64 mean_ns = hotspot->total_ns / hotspot->count;
+    gboolean alike = hotspot->max_ns / 2 <= mean_ns;
+    if (!is_single(hotspot))
+        g_string_append_printf(out, "%s %ss of %s %s", cua_text_count(hotspot->count).text, noun,
+                               alike ? "about" : "up to",
+                               cua_text_duration(alike ? mean_ns : hotspot->max_ns).text);
     else if (*hotspot->call)
         g_string_append(out, hotspot->call);
     else
@@ -74,10 +83,12 @@ static void append_waits(GString *out, const CuaHotspot *hotspot)
     if (has_target)
         g_string_append_printf(out, " %s %s", hotspot->category == CUA_CHILD ? "for" : "on",
                                hotspot->target);
-    if (hotspot->timeouts && hotspot->category != CUA_SLEEP)
-        g_string_append_printf(out, " (%s%stimed out)",
-                               hotspot->count > 1 ? cua_text_count(hotspot->timeouts).text : "",
-                               hotspot->count > 1 ? " " : "");
+    if (!hotspot->timeouts || hotspot->category == CUA_SLEEP)
+        return;
+    if (!is_single(hotspot))
+        g_string_append_printf(out, " (%s timed out)", cua_text_count(hotspot->timeouts).text);
+    else if (hotspot->wait && hotspot->wait->flags & CUA_WAIT_TIMED_OUT)
+        g_string_append(out, " (timed out)");
 }
 
 static void append_place(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot)
@@ -93,12 +104,18 @@ static void append_place(GString *out, const CuaTimeline *timeline, const CuaHot
         g_string_append_printf(out, " at %s", hotspot->wait->site);
 }
 
+static gboolean is_in_other_thread(const CuaHotspot *hotspot)
+{
+    return hotspot->thread != hotspot->thread->process->threads->pdata[0] &&
+           hotspot->max_ns > hotspot->total_ns / 2;
+}
+
 static void append_command(GString *out, const CuaHotspot *hotspot)
 {
     const CuaThread *thread = hotspot->thread;
     if (hotspot->processes > 1) {
         g_string_append_printf(out, "%s runs of ", cua_text_count(hotspot->processes).text);
-    } else if (thread != thread->process->threads->pdata[0] && hotspot->count == 1) {
+    } else if (is_in_other_thread(hotspot)) {
         cua_words_thread(out, thread);
         g_string_append(out, " of ");
     }
@@ -114,15 +131,32 @@ static void append_command(GString *out, const CuaHotspot *hotspot)
             cua_process_program_at(thread->process->parent, thread->process->start_ns)->name);
 }
 
+void cua_words_target(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot)
+{
+    if (is_wait(hotspot->category))
+        append_waits(out, hotspot);
+    else if (hotspot->category != CUA_LOAD || hotspot->on_command)
+        g_string_append(out, hotspot->target);
+    else if (hotspot->estimated_ns > hotspot->total_ns / 2)
+        g_string_append_printf(out, "mapping and relocating %s (estimated)", hotspot->target);
+    else
+        g_string_append_printf(out, "the constructors of %s", hotspot->target);
+    append_place(out, timeline, hotspot);
+}
+
 void cua_words_hotspot(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot)
 {
     if (!is_whole_command(hotspot)) {
-        if (is_wait(hotspot->category))
-            append_waits(out, hotspot);
-        else
-            g_string_append(out, hotspot->target);
-        append_place(out, timeline, hotspot);
+        cua_words_target(out, timeline, hotspot);
+        /* With one process, its name goes without saying unless nothing else was said. */
+        gboolean implied = timeline->processes->len == 1 && !hotspot->on_command;
+        if (implied && !is_in_other_thread(hotspot))
+            return;
         g_string_append(out, " in ");
+        if (implied) {
+            cua_words_thread(out, hotspot->thread);
+            return;
+        }
     }
     append_command(out, hotspot);
 }

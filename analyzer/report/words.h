@@ -10,6 +10,8 @@ const char *cua_category_activity(CuaCategory category);
 
 /* `flock on data.lock at main.c:7 in "prog"`, `41 runs of "sleep 1", started from convert.sh:7` */
 void cua_words_hotspot(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot);
+/* The same without the thread and the command. */
+void cua_words_target(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot);
 /* `thread "worker"`, or `thread 4711` if its name is no more than its program's. */
 void cua_words_thread(GString *out, const CuaThread *thread);
 /* "sleep 86%, cpu 12%": the largest `count` categories, as far as they reach 1%. */

@@ -24,7 +24,8 @@ typedef struct {
     gboolean critical; /* on the critical path */
     gboolean idle;     /* it looks like a wait for work */
     guint64 total_ns;
-    guint64 queued_ns; /* the part of a load in which the thread waited for a core */
+    guint64 queued_ns;    /* the part of a load in which the thread waited for a core */
+    guint64 estimated_ns; /* the part of a load that is a share of mapping and relocation */
     guint64 max_ns;
     guint64 count;     /* of waits; of processes for cpu, runqueue, load and other */
     guint64 timeouts;  /* waits among them that timed out */

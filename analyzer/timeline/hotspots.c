@@ -27,8 +27,8 @@ typedef struct {
     Key key;
     double short_waits;
     const CuaWait *last_wait;
-    const CuaProcess *last_process;
-    guint64 piece_start_ns; /* the wait, or the time in one process, that is being added up */
+    const CuaThread *last_thread;
+    guint64 piece_start_ns; /* the wait, or the time in one thread, that is being added up */
     guint64 piece_ns;
 } Entry;
 
@@ -136,7 +136,8 @@ static Entry *add_entry(CuaHotspots *hotspots, const Key *key, const CuaProgram 
 static void visit(CuaHotspots *hotspots, Entry *entry, const CuaProcess *process)
 {
     Visit visit = {entry, process};
-    if (process == entry->last_process || g_hash_table_contains(hotspots->visits, &visit))
+    if ((entry->last_thread && process == entry->last_thread->process) ||
+        g_hash_table_contains(hotspots->visits, &visit))
         return;
     g_hash_table_add(hotspots->visits, g_memdup2(&visit, sizeof visit));
     entry->hotspot.processes++;
@@ -146,14 +147,14 @@ static void add_piece(Entry *entry, const CuaThread *thread, const CuaWait *wait
                       guint64 amount_ns)
 {
     CuaHotspot *hotspot = &entry->hotspot;
-    if (wait != entry->last_wait || thread->process != entry->last_process) {
+    if (wait != entry->last_wait || thread != entry->last_thread) {
         entry->piece_start_ns = part.from_ns;
         entry->piece_ns = 0;
         hotspot->count += wait && !(wait->flags & CUA_WAIT_CONTINUED);
         hotspot->timeouts += wait && wait->flags & CUA_WAIT_TIMED_OUT;
     }
     entry->last_wait = wait;
-    entry->last_process = thread->process;
+    entry->last_thread = thread;
     entry->piece_ns += amount_ns;
     hotspot->total_ns += amount_ns;
     if (entry->piece_ns > hotspot->max_ns) {
@@ -193,6 +194,7 @@ static void add_category(CuaHotspots *hotspots, const CuaThread *thread, const C
     visit(hotspots, entry, thread->process);
     add_piece(entry, thread, wait, part, amount_ns);
     hotspot->queued_ns += (guint64)(span->queued * (double)amount_ns);
+    hotspot->estimated_ns += span->estimated ? amount_ns : 0;
     hotspot->sampled |= wait ? (wait->flags & CUA_WAIT_SAMPLED) != 0
                              : span->mix && span->mix->sampled && category > CUA_LOAD;
     if (span->mix)

@@ -43,6 +43,6 @@ fn main() {
         "worker" => thread::spawn(compute).join().unwrap(),
         "lock" => contend(),
         "child" => drop(process::Command::new("sleep").arg("0.6").output()),
-        way => panic!("no way {way}"),
+        way => panic!("no way {}", way),
     }
 }
