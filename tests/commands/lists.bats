@@ -14,6 +14,7 @@ setup() {
 }
 
 # probed [OPTION...]: the symbols that would be probed, then any complaints. The list is stdin.
+# shellcheck disable=SC2120 # shellcheck does not see the calls inside $(...) and run
 probed() {
     cua-lt --list -E - "$@" ./prog | awk '{ print $1 == "unprobed" ? $0 : $3 }' | sort | xargs -d '\n'
 }
