@@ -73,9 +73,10 @@ guint32 cua_children_take_gone(CuaProcessState *parent, guint64 time_ns)
         if (!has_been_reaped(child))
             continue;
         CuaProcessState *state = state_of_child(parent, child);
-        if (state && (!state->process->gone || state->process->end.end_ns + REAP_NS > time_ns)) {
+        if (state &&
+            (!state->process->end.end_ns || state->process->end.end_ns + REAP_NS > time_ns)) {
             latest = MAX(latest, child->id);
-            cua_tasks_process_gone(parent->waits->session->tasks, state->process, time_ns);
+            cua_totals_died(state, time_ns);
         }
         g_hash_table_iter_remove(&children);
     }
@@ -164,10 +165,7 @@ void cua_children_reaped(CuaThreadState *state, const CuaReapedMessage *message)
     process->end.flags |= CUA_EXIT_HAS_STATUS;
     if (woke_us)
         reaped->woke_parent_ns = state->held.end_ns;
-    reaped->is_reaped = TRUE;
-    if (!process->end.end_ns)
-        process->end.end_ns = state->reaped_ns;
-    cua_totals_settle_end(reaped);
+    cua_totals_died(reaped, state->reaped_ns);
 }
 
 static gpointer pipe_key(guint64 inode, gboolean writing)

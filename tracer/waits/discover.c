@@ -115,7 +115,7 @@ void cua_discover_children(CuaThreadState *state, guint64 now_ns)
     CuaProcessState *owner = cua_process_state(parent);
     CuaTasks *tasks = state->waits->session->tasks;
     char text[16384];
-    guint64 since_ns = state->searched_ns;
+    guint64 since_ns = MAX(state->searched_ns, state->span.seen_ns);
     state->searched_ns = now_ns;
     if (parent->ptrace || !cua_proc_reread(state->waits, &state->children_file, parent->pid,
                                            state->thread->tid, "children", text, sizeof text))
@@ -172,6 +172,11 @@ void cua_discover(CuaProcessState *owner, guint64 now_ns)
 
     if (stat.state != 'Z')
         notice_exec(owner, &stat);
+    else if (stat.threads <= 1)
+        cua_totals_died(
+            owner,
+            MAX(cua_thread_state(owner->waits, cua_process_main_thread(process))->look.time_ns,
+                process->start_ns));
     memcpy(cua_process_main_thread(process)->name, stat.name, sizeof stat.name);
     take_totals(owner, &stat, now_ns >= owner->counted_ns + COUNT_NS);
     if (!process->ptrace && (stat.threads != process->threads->len || owner->lost_thread))

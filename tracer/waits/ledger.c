@@ -236,7 +236,7 @@ static void assign_rest(Account *account)
         /* The next reading will have this CPU time, and the ledger is then ahead by as much. */
         if (state->ledger.cpu_ns <= reading->cpu_ns)
             assign(account, CUA_CPU, TICK_NS / 2);
-        assign(account, CUA_RUNQUEUE, TICK_NS);
+        assign(account, CUA_RUNQUEUE, state->running_looks > 1 ? account->off_ns : TICK_NS);
     } else if (reading->kind == CUA_READING_GUEST) {
         if (reading->major_faults > state->ledger.major_faults)
             assign(account, CUA_FILE, account->off_ns);
@@ -309,6 +309,7 @@ static void move_ledger(const Account *account, guint64 end_ns, guint64 call_cpu
         ledger->major_faults = reading->major_faults;
     }
     memset(state->hints, 0, sizeof state->hints);
+    state->running_looks = 0;
 }
 
 gboolean cua_ledger_advance(CuaThreadState *state, const CuaReading *reading, CuaDraft *draft)

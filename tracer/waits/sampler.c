@@ -6,6 +6,7 @@
 #include "tracer/waits/state.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <time.h>
 
@@ -13,12 +14,15 @@
 #include "tracer/waits/go.h"
 
 #define SHORTEST_PERIOD_NS (5 * CUA_MS)
-#define LONGEST_PERIOD_NS CUA_SECOND
-/* A round is followed by a pause of this many times its own CPU time. */
-enum { PAUSE_FACTOR = 160 };
+#define LONGEST_PERIOD_NS (CUA_SECOND / 2)
+/* A round is followed by a pause of this many times its own CPU time. A service that we have
+ * attached to is watched for long, and must not miss the core. */
+enum { PAUSE_FACTOR = 160, ATTACHED_PAUSE_FACTOR = 320 };
+/* So many turns on a core between two looks are put down to preemption, not to other waits. */
+enum { FEW_RUNS = 3 };
 
 #define SLICE_NS (50 * CUA_MS)
-#define PIECE_NS CUA_SECOND
+#define PIECE_NS (3 * CUA_SECOND / 4)
 /* A wrapped call this old is looked into, in case its thread is killed in it. */
 #define LONG_CALL_NS (20 * CUA_MS)
 #define NAME_NS CUA_SECOND
@@ -249,49 +253,74 @@ static const CuaReading *last_known(const CuaThreadState *state)
                : &state->look;
 }
 
+static void open_sampled_span(CuaThreadState *state, const CuaSpan *sighted, guint64 start_ns)
+{
+    const CuaRing *ring = ring_of(state);
+    CuaDraft *draft = &state->span.draft;
+    state->span = *sighted;
+    draft->start_ns = start_ns;
+    if (ring && ring->waits.left_ticks)
+        draft->start_ns = MAX(start_ns, cua_thread_time(state, ring->waits.left_ticks));
+    draft->flags |= CUA_WAIT_SAMPLED;
+    draft->functions = cua_ledger_functions(state, G_MAXUINT64);
+    state->hints[draft->category]++;
+}
+
 /* The thread has run since the last look. Its time off the core is taken to be in equal parts: one
  * for the wait that it was in, one for that which it is in now, and others in between. */
 static void look_again(CuaThreadState *state, const CuaReading *reading)
 {
     const CuaReading *before = last_known(state);
-    const CuaRing *ring = ring_of(state);
     guint64 since_ns = before->time_ns;
-    guint64 span_ns = cua_less(reading->time_ns, since_ns);
-    guint64 busy_ns =
-        cua_less(reading->cpu_ns, before->cpu_ns) + cua_less(reading->queue_ns, before->queue_ns);
-    guint64 parts = cua_less(reading->runs, before->runs);
-    guint64 part_ns = cua_less(span_ns, busy_ns) / (parts + 1);
-
     CuaSpan next = {.open = TRUE, .seen_ns = reading->time_ns, .reading = *reading};
-    next.draft.start_ns = reading->time_ns - part_ns;
     gboolean blocked = !state->exact && cua_syscall_sight(state, &next, since_ns);
     if (!guest_is_quiet(state)) {
         cua_draft_clear(&next.draft);
         return;
     }
-    if (state->span.open) {
-        guint64 end_ns = busy_ns > span_ns ? cua_less(reading->time_ns, busy_ns)
-                         : blocked         ? since_ns + part_ns
-                                           : since_ns + (span_ns - busy_ns) / MAX(parts, 1);
-        close_span(state, end_ns, 2 * span_ns);
-    }
+
+    guint64 span_ns = cua_less(reading->time_ns, since_ns);
+    guint64 busy_ns =
+        cua_less(reading->cpu_ns, before->cpu_ns) + cua_less(reading->queue_ns, before->queue_ns);
+    guint64 runs = cua_less(reading->runs, before->runs);
+    guint64 parts = blocked + (runs <= FEW_RUNS ? (guint64)state->span.open : runs);
+    guint64 part_ns = cua_less(span_ns, busy_ns) / MAX(parts, 1);
+    /* A thread that is woken looks asleep until it gets a core. */
+    if (state->span.open)
+        close_span(state,
+                   busy_ns > span_ns ? cua_less(reading->time_ns, busy_ns) : since_ns + part_ns,
+                   span_ns);
     state->ran_ns = cua_less(reading->cpu_ns, state->look.cpu_ns);
     state->look = *reading;
-    if (blocked) {
-        if (ring && ring->waits.left_ticks)
-            next.draft.start_ns =
-                MAX(next.draft.start_ns, cua_thread_time(state, ring->waits.left_ticks));
-        next.draft.flags |= CUA_WAIT_SAMPLED;
-        next.draft.functions = cua_ledger_functions(state, G_MAXUINT64);
-        state->hints[next.draft.category]++;
-        state->span = next;
-    }
+    if (blocked)
+        open_sampled_span(state, &next, reading->time_ns - part_ns);
+    else
+        state->running_looks++;
 
     /* A thread whose waits are all short would otherwise never get a slice. */
     CuaReading cut = *reading;
-    cut.time_ns = blocked ? next.draft.start_ns : reading->time_ns;
+    cut.time_ns = blocked ? state->span.draft.start_ns : reading->time_ns;
     if (cut.time_ns > state->ledger.time_ns + SLICE_NS)
         cua_ledger_advance(state, &cut, NULL);
+}
+
+static void lose(CuaThreadState *state, guint64 now_ns)
+{
+    CuaThread *thread = state->thread;
+    CuaProcessState *owner = cua_process_state(thread->process);
+    if (tgkill(thread->process->pid, thread->tid, 0) == 0 || errno != ESRCH) {
+        cua_session_note(state->waits->session, CUA_NOTE_MISSING, 0,
+                         "Some threads could not be sampled, as their schedstat files in /proc "
+                         "cannot be read. Waits that no wrapper sees count as CPU time there.");
+        return;
+    }
+    guint64 end_ns =
+        MAX(state->look.time_ns / 2 + now_ns / 2, cua_less(now_ns, SHORTEST_PERIOD_NS));
+    owner->lost_thread = TRUE;
+    if (thread == cua_process_main_thread(thread->process))
+        cua_totals_died(owner, end_ns);
+    else
+        thread->end_ns = end_ns;
 }
 
 static void look(CuaThreadState *state, guint64 now_ns)
@@ -306,7 +335,7 @@ static void look(CuaThreadState *state, guint64 now_ns)
         return;
     }
     if (!cua_sampler_read(state, &reading)) {
-        owner->lost_thread = state->lost = TRUE;
+        lose(state, now_ns);
         return;
     }
     if (span->open && reading.runs == state->look.runs) {
@@ -381,11 +410,11 @@ static void sample_process(CuaProcessState *owner, guint64 now_ns)
 {
     const GPtrArray *threads = owner->process->threads;
     cua_discover(owner, now_ns);
-    for (guint i = 0; i < threads->len; i++) {
+    for (guint i = 0; i < threads->len && !owner->is_dead; i++) {
         CuaThread *thread = threads->pdata[i];
         CuaThreadState *state = cua_thread_state(owner->waits, thread);
         gboolean is_young = thread->feed && thread->start_ns + SHORTEST_PERIOD_NS > now_ns;
-        if (thread->tid && !thread->end_ns && !state->lost && !is_young)
+        if (thread->tid && !thread->end_ns && !is_young)
             look(state, now_ns);
     }
     follow_goroutines(owner, now_ns);
@@ -408,7 +437,7 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     for (GList *link = processes->head; link; link = link->next) {
         CuaProcess *process = link->data;
         gboolean is_young = process->start_ns + SHORTEST_PERIOD_NS / 2 > now_ns;
-        if (process->pid && !process->gone && !cua_process_state(process)->is_reaped &&
+        if (process->pid && !process->gone && !cua_process_state(process)->is_dead &&
             (!is_young || waits->attached_ns))
             sample_process(cua_process_state(process), now_ns);
     }
@@ -417,24 +446,23 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     guint64 cost_ns = own_cpu_ns() - cpu_before_ns;
     cost_ns = MIN(cost_ns, 4 * MAX(waits->round_cost_ns, SHORTEST_PERIOD_NS / PAUSE_FACTOR));
     waits->round_cost_ns = (7 * waits->round_cost_ns + cost_ns) / 8;
-    waits->next_round_ns =
-        now_ns + CLAMP(waits->round_cost_ns * PAUSE_FACTOR, SHORTEST_PERIOD_NS, LONGEST_PERIOD_NS);
+    guint64 pause_ns =
+        waits->round_cost_ns * (waits->attached_ns ? ATTACHED_PAUSE_FACTOR : PAUSE_FACTOR);
+    waits->next_round_ns = now_ns + CLAMP(pause_ns, SHORTEST_PERIOD_NS, LONGEST_PERIOD_NS);
 }
 
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)
 {
     CuaSpan *span = &state->span;
     CuaProcess *process = state->thread->process;
-    gboolean is_alive = !state->said_goodbye && !process->gone && !state->lost &&
-                        !cua_process_state(process)->is_reaped;
+    gboolean is_alive = !state->said_goodbye && !process->gone && state->thread->tid &&
+                        !state->thread->end_ns && !cua_process_state(process)->is_dead;
     if (is_alive)
         look(state, cua_now_ns());
     if (!span->open && !state->said_goodbye)
         follow_timed_call(state, MAX(time_ns, cua_now_ns()) + LONG_CALL_NS);
 
     if (span->open) {
-        /* A thread that was only sampled ran again before it ended, for who knows how long. */
-        gboolean vanished = !span->token && state->lost && !process->gone;
         if (span->token)
             take_stack(state);
         if (span->reading.kind == CUA_READING_BLIND)
@@ -442,8 +470,7 @@ void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)
         /* A wait that was cut short by the end was not woken either. */
         if (span->draft.deadline_ns && (is_alive || span->token))
             span->draft.deadline_ns = 1;
-        close_span(state, vanished ? MIN(span->seen_ns + SHORTEST_PERIOD_NS, time_ns) : time_ns,
-                   4 * SHORTEST_PERIOD_NS);
+        close_span(state, time_ns, SHORTEST_PERIOD_NS);
     } else if (state->look.time_ns > state->ledger.time_ns) {
         state->look.time_ns = MIN(state->look.time_ns, time_ns);
         cua_ledger_advance(state, &state->look, NULL);

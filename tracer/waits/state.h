@@ -130,9 +130,9 @@ typedef struct {
 
     CuaSpan span;
     guint64 finished_token;
-    CuaReading look; /* the latest sample */
-    guint64 ran_ns;  /* its CPU time between the last two */
-    gboolean lost;   /* /proc no longer has it */
+    CuaReading look;     /* the latest sample */
+    guint64 ran_ns;      /* its CPU time between the last two */
+    guint running_looks; /* in this slice */
     CuaProcFile schedstat_file, syscall_file, children_file;
     guint64 named_ns;
     guint64 searched_ns; /* for children */
@@ -187,7 +187,7 @@ typedef struct {
     guint64 exit_ns; /* each of these is 0 if unknown */
     guint64 woke_parent_ns;
     guint64 alive_ns;
-    gboolean is_reaped;
+    gboolean is_dead;
     gboolean has_own_totals;
     gboolean bytes_include_children;
     gboolean has_inclusive;
@@ -294,6 +294,8 @@ void cua_pipes_find_peer(CuaThreadState *state);
 void cua_totals_exit(CuaThreadState *state, const CuaExitMessage *message);
 /* Works out process->end.end_ns from what is known by now. */
 void cua_totals_settle_end(CuaProcessState *owner);
+/* It has been seen dead, and is sampled no more. */
+void cua_totals_died(CuaProcessState *owner, guint64 time_ns);
 void cua_totals_finish(CuaProcessState *owner);
 
 /* sampler.c */

@@ -291,8 +291,10 @@ static gboolean sight_by_state(CuaThreadState *state, CuaDraft *draft)
 {
     CuaProcStat stat;
     const CuaThread *thread = state->thread;
-    if (!cua_proc_stat(state->waits, NULL, thread->process->pid, thread->tid, &stat) ||
-        !strchr("SDTI", stat.state))
+    if (!cua_proc_stat(state->waits, NULL, thread->process->pid, thread->tid, &stat))
+        return FALSE;
+    state->hints[CUA_OTHER] += stat.state == 't';
+    if (!strchr("SDTI", stat.state))
         return FALSE;
     const Channel *channel = stat.state == 'T' ? NULL : channel_of(state);
     draft->category = channel ? channel->category : stat.state == 'D' ? CUA_FILE : CUA_OTHER;
@@ -338,8 +340,9 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earlies
         call.number = channel && channel->number ? channel->number : call.number;
     }
     if (!cua_syscall_describe(state, &call, draft)) {
-        draft->call = *text == '-' ? "page fault" : "";
-        return sight_by_state(state, draft);
+        gboolean blocked = sight_by_state(state, draft);
+        draft->call = *text == '-' && draft->category == CUA_FILE ? "page fault" : "";
+        return blocked;
     }
     /* Opening a FIFO waits for its other end. */
     if (rows[call.number].kind == CUA_KIND_PATH) {

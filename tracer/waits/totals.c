@@ -11,6 +11,14 @@ void cua_totals_settle_end(CuaProcessState *owner)
         owner->process->end.end_ns = MAX(end_ns, owner->alive_ns);
 }
 
+void cua_totals_died(CuaProcessState *owner, guint64 time_ns)
+{
+    CuaProcessEnd *end = &owner->process->end;
+    owner->is_dead = TRUE;
+    end->end_ns = end->end_ns ? MIN(end->end_ns, time_ns) : time_ns;
+    cua_totals_settle_end(owner);
+}
+
 static void set_usage(CuaProcessEnd *end, const CuaUsage *usage)
 {
     end->flags |= CUA_EXIT_HAS_TOTALS;
