@@ -167,3 +167,36 @@ segment() {
     prlimit --nofile=16 cua merge -o all.trace run*.json
     [ "$(api_field all.trace serve calls)" = 40 ]
 }
+
+# The files in tests/traces/v1 are as the first release wrote them, and must never be remade.
+@test "traces of format version 1 are still read" {
+    old=$ROOT/tests/traces/v1
+    for name in run every_kind; do
+        cua export --format json -o "$name.json" "$old/$name.bin"
+        cua export --format json "$old/$name.json" | cmp - "$name.json"
+    done
+    [ "$(api_field "$old/run.bin" _Z9api_cxx_2iiPcP5param calls)" = 3 ]
+    [[ $(cua report "$old/run.bin") == *job.sh:2* ]]
+}
+
+@test "a recording in JSON keeps to the schema, and reports what its binary form does" {
+    build_case calls/headerless-demo
+    cua run -q -E list -o run.json sh -c 'sleep 0.01; ./prog' "$(printf 'caf\351')" >/dev/null
+    /usr/bin/python3 -m jsonschema -i run.json "$ROOT/docs/schemas/trace.schema.json"
+    [ "$(records run '.command[3].base64' run.json)" = '["Y2Fm6Q=="]' ]
+    cua merge -o run.trace run.json
+    diff <(cua report --json run.trace) <(jq . run.json | cua report --json -)
+    [ "$(api_field run.trace api_0 calls)" = 2 ]
+}
+
+@test "recording keeps an earlier trace, but never renames a device" {
+    cua run -q true
+    cp cua.trace first.trace
+    cua run -q true
+    cmp first.trace cua.trace.old
+    [ "$(stat -c %a cua.trace)" = 600 ]
+    ln -s /dev/null sink
+    cua run -q -o sink true
+    [ -c sink ]
+    [ ! -e sink.old ]
+}
