@@ -99,3 +99,33 @@ check_loader() {
 @test "a library that is replaced on disk is read afresh" {
     check_loader replace
 }
+
+@test "--external counts the calls from outside, and no others" {
+    local flags
+    for flags in -g -fno-plt -Wl,-Bsymbolic "-fcf-protection -Wl,-z,ibtplt" -fuse-ld=mold; do
+        # shellcheck disable=SC2086  # several flags
+        build_shapes gcc -O2 $flags
+        expect_counts --external -E list ./prog imports
+    done
+}
+
+@test "of two IFUNCs that pick one function, the one listed first names it" {
+    local names
+    for names in "memcpy memmove" "memmove memcpy"; do
+        tr ' ' '\n' <<<"$names" >list
+        cua-lt -c -E list --save run.trace sort "$WORKLOADS/shapes/lib.c" >/dev/null
+        [ "$(api_field run.trace "${names% *}" calls)" -gt 0 ]
+        [ "$(api_field run.trace "${names#* }" calls)" = 0 ]
+    done
+}
+
+@test "Go code is counted by breakpoints, and left alone by jumps" {
+    command -v go >/dev/null || skip "go is not installed"
+    echo main.descend >list
+    # A goroutine that is preempted in a prologue starts the function again.
+    export GODEBUG=asyncpreemptoff=1
+    go build -buildmode=pie -o prog "$WORKLOADS/growing_stacks.go"
+    expect_counts_with breakpoint -E list ./prog
+    cua-lt -c -E list ./prog >actual
+    diff -u expected actual
+}
