@@ -57,14 +57,13 @@ static void copy_instruction(Writer *writer, const CuaInstruction *instruction)
 }
 
 /* A further copy, without labels, branches into the first. */
-static void write_body(Writer *writer, const CuaEntry *entry, gboolean adds_labels)
+static void write_body(Writer *writer, const CuaEntry *entry, guint64 end, gboolean adds_labels)
 {
-    const CuaMove *move = &entry->move;
     if (adds_labels)
         add_label(writer, entry->address, here(writer));
 
-    CuaInstruction last = {.end = move->range.start};
-    while (last.end < move->range.end) {
+    CuaInstruction last = {.end = entry->first};
+    while (last.end < end) {
         gboolean only_padding_is_left =
             last.end >= entry->walk.end && !adds_labels && cua_instruction_ends_flow(&last);
         if (only_padding_is_left || !cua_code_decode(writer->draft->code, last.end, &last))
@@ -103,7 +102,7 @@ static void write_probe(Writer *writer, const CuaEntry *entry, guint32 gate_size
         cua_emit_jump_through(area, entry->address);
     } else {
         cua_emit_no_ops(area, gate_size);
-        write_body(writer, entry, entry->move.has_labels);
+        write_body(writer, entry, entry->move.range.end, entry->move.has_labels);
         patch_entry(writer, entry, probe->gate);
     }
 }
@@ -120,7 +119,7 @@ static void write_detour(Writer *writer, const CuaDetour *detour)
 static void write_shortcut(Writer *writer, const CuaShortcut *shortcut, const CuaEntry *entry)
 {
     guint32 start = cua_emit_guard(&writer->plan->area, shortcut->slot, entry->address);
-    write_body(writer, entry, FALSE);
+    write_body(writer, entry, shortcut->end, FALSE);
     add_label(writer, shortcut->slot, start);
     if (shortcut->stub)
         add_label(writer, shortcut->stub, start);

@@ -4,6 +4,7 @@
 
 /* Past this many direct calls, verifying and patching them would cost more than a run saves. */
 enum { CALLS_MAX = 100000 };
+enum { INLINE_MAX = 160 };
 
 static CuaRange byte_at(guint64 address)
 {
@@ -34,6 +35,24 @@ static gboolean redirect_calls(CuaDraft *draft, guint64 address, guint32 target)
     return any;
 }
 
+/* The busiest functions are short. A copy up to the first way out needs no jump back. */
+static guint64 end_of_copy(CuaDraft *draft, const CuaEntry *entry)
+{
+    CuaRange moved = entry->move.range;
+    guint64 limit = MIN(entry->walk.end, entry->first + INLINE_MAX);
+    CuaInstruction last = {.end = moved.start};
+    while (!entry->has_landing_pads && cua_code_decode(draft->code, last.end, &last) &&
+           last.end <= limit) {
+        if (cua_instruction_is_call(&last) || last.form.flow == CUA_FLOW_SYSCALL ||
+            !cua_code_can_copy(draft->code, &last) ||
+            cua_marks_has_any(&draft->taken, (CuaRange){MAX(last.address, moved.end), last.end}))
+            break;
+        if (cua_instruction_ends_flow(&last))
+            return last.form.flow == CUA_FLOW_STOP ? moved.end : MAX(last.end, moved.end);
+    }
+    return moved.end;
+}
+
 /* Returns a CuaShortcut for each slot that is likely to be bound to one of `functions`. */
 static GArray *find_own_slots(CuaDraft *draft, GHashTable *functions)
 {
@@ -47,7 +66,8 @@ static GArray *find_own_slots(CuaDraft *draft, GHashTable *functions)
             own ? g_hash_table_lookup(functions, GSIZE_TO_POINTER(own->address)) : NULL;
         if (!entry || own->indirect || cua_layout_segment(layout, imports[i].slot))
             continue;
-        g_array_append_vals(slots, &(CuaShortcut){imports[i].slot, 0, entry->index}, 1);
+        CuaShortcut shortcut = {imports[i].slot, 0, end_of_copy(draft, entry), entry->index};
+        g_array_append_val(slots, shortcut);
         cua_references_watch(draft->references, byte_at(imports[i].slot));
     }
     return slots;

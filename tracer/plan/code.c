@@ -32,6 +32,15 @@ gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruc
                                   segment->slack - address, address, instruction);
 }
 
+gboolean cua_code_can_copy(const CuaCode *code, const CuaInstruction *instruction)
+{
+    CuaRange span = code->layout->span;
+    if (cua_instruction_has_target(instruction) &&
+        (instruction->target < span.start || instruction->target > span.end))
+        return FALSE;
+    return cua_emit_can_copy(instruction);
+}
+
 static gsize count_symbols_below(const CuaCode *code, guint64 address)
 {
     gsize low = 0, high = code->symbol_count;

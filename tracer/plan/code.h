@@ -36,6 +36,8 @@ void cua_code_free(CuaCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaCode, cua_code_free)
 
 gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruction);
+/* Whether a copy in the area would do the same, and reach what it refers to. */
+gboolean cua_code_can_copy(const CuaCode *code, const CuaInstruction *instruction);
 /* FALSE outside the executable segments. */
 gboolean cua_code_unit(const CuaCode *code, guint64 address, CuaUnit *unit);
 /* The first symbol at exactly `address`, or NULL. */

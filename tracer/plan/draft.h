@@ -51,6 +51,7 @@ typedef struct {
 typedef struct {
     guint64 slot;
     guint64 stub; /* the PLT entry that jumps through it, or 0 */
+    guint64 end;  /* of the instructions that it copies: at least the moved ones */
     guint32 target;
 } CuaShortcut;
 

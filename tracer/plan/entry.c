@@ -90,14 +90,10 @@ void cua_entry_watch(CuaDraft *draft, const CuaEntry *entry, CuaEffort effort)
 
 static gboolean can_move(const Attempt *attempt, const CuaInstruction *instruction)
 {
-    CuaRange span = attempt->draft->code->layout->span;
-    if (cua_instruction_has_target(instruction) &&
-        (instruction->target < span.start || instruction->target > span.end))
-        return FALSE;
     /* A thread may be cancelled while it blocks, and must then be where the unwinder knows. */
     if (instruction->form.flow == CUA_FLOW_SYSCALL && instruction->address != attempt->entry->first)
         return FALSE;
-    return cua_emit_can_copy(instruction);
+    return cua_code_can_copy(attempt->draft->code, instruction);
 }
 
 /* Grows the move by whole instructions until it reaches `end`. Returns why not, or NULL. */

@@ -87,16 +87,14 @@ static CuaRange try_padding(const Search *search, const CuaUnit *unit, CuaSurvey
 }
 
 /* It cannot fault or block, so no signal handler or unwinder will ask where it is. */
-static gboolean is_harmless(const CuaLayout *layout, const CuaInstruction *instruction)
+static gboolean is_harmless(const CuaCode *code, const CuaInstruction *instruction)
 {
     const CuaForm *form = &instruction->form;
-    if (cua_instruction_has_target(instruction) &&
-        !cua_range_has(layout->span, instruction->target))
-        return FALSE;
+
     return (form->flow == CUA_FLOW_NEXT || form->flow == CUA_FLOW_BRANCH ||
             form->flow == CUA_FLOW_JUMP || form->flow == CUA_FLOW_RETURN) &&
            (form->base != CUA_BASE_OTHER || form->op == CUA_OP_LEA) && form->op != CUA_OP_MARKER &&
-           form->op != CUA_OP_PADDING && cua_emit_can_copy(instruction);
+           form->op != CUA_OP_PADDING && cua_code_can_copy(code, instruction);
 }
 
 static CuaRange try_detour(const Search *search, const CuaUnit *unit, CuaSurvey survey,
@@ -112,7 +110,7 @@ static CuaRange try_detour(const Search *search, const CuaUnit *unit, CuaSurvey 
     CuaInstruction last = {.end = first->address};
     while (last.end < covered.end)
         if (cua_instruction_ends_flow(&last) || !cua_code_decode(code, last.end, &last) ||
-            last.end > unit->range.end || !is_harmless(code->layout, &last))
+            last.end > unit->range.end || !is_harmless(code, &last))
             return NOWHERE;
     CuaRange detour = {first->address, last.end};
     if (!is_free(search, detour) ||
