@@ -108,9 +108,11 @@ static CuaProbeSet *plan_set(CuaSession *session, CuaFile *file, CuaPlanStyle st
 {
     const CuaWant *items = (const CuaWant *)wants->data;
     g_autofree CuaPlanTarget *targets = g_new(CuaPlanTarget, wants->len);
+    gboolean any_selected = FALSE;
     g_autofree gboolean *is_call = g_new(gboolean, wants->len);
     for (guint i = 0; i < wants->len; i++) {
         targets[i] = items[i].target;
+        any_selected |= items[i].selected;
         is_call[i] = items[i].role == CUA_PROBE_TIMED;
     }
     if (!file->planner)
@@ -129,6 +131,7 @@ static CuaProbeSet *plan_set(CuaSession *session, CuaFile *file, CuaPlanStyle st
         .beside = (const CuaPlan *const *)beside->pdata,
         .beside_count = beside->len,
         .bypassed = bypasses ? is_call : NULL,
+        .are_well_known = !any_selected,
     };
     set->plan = cua_plan_new(file->planner, targets, wants->len, &options);
     for (guint i = 0; i < wants->len; i++) {

@@ -252,6 +252,29 @@ static void glibc_is_planned_as_the_recorders_need(void **state G_GNUC_UNUSED)
     assert_null(memmem(area, cua_plan_area_size(plan), "\x0f\x05", 2));
 }
 
+static GBytes *area_for(CuaElf *elf, const char *name, gboolean is_well_known)
+{
+    g_autoptr(CuaPlanner) planner = cua_planner_new(elf);
+    CuaPlanTarget target = plan_bench_target(elf, name);
+    g_autoptr(CuaPlan) plan =
+        plan_bench_plan(planner, &target, 1, (CuaPlanOptions){.are_well_known = is_well_known});
+    guint8 *area = g_malloc(cua_plan_area_size(plan));
+    g_array_unref(cua_plan_link(plan, 0, 0x10000000, area));
+    return g_bytes_new_take(area, cua_plan_area_size(plan));
+}
+
+static void a_quick_look_at_well_known_functions_gives_the_same_plan(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CuaElf) loader = open_module_at(GSIZE_TO_POINTER(_r_debug.r_brk));
+    g_autoptr(CuaElf) libc = open_module_at(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    static const char *const names[] = {"_dl_debug_state", "longjmp", "__longjmp_chk"};
+    for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GBytes) quick = area_for(i ? libc : loader, names[i], TRUE);
+        g_autoptr(GBytes) thorough = area_for(i ? libc : loader, names[i], FALSE);
+        assert_true(g_bytes_equal(quick, thorough));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +285,7 @@ int main(void)
         cmocka_unit_test(own_calls_bypass_the_gate_but_not_an_interposer),
         cmocka_unit_test(text_relocations_are_left_alone),
         cmocka_unit_test(glibc_is_planned_as_the_recorders_need),
+        cmocka_unit_test(a_quick_look_at_well_known_functions_gives_the_same_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

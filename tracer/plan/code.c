@@ -1,11 +1,12 @@
 #include "tracer/plan/code.h"
 
-CuaCode *cua_code_new(const CuaLayout *layout)
+CuaCode *cua_code_new(const CuaLayout *layout, gboolean with_symbols)
 {
     CuaCode *code = g_new0(CuaCode, 1);
     code->layout = layout;
     code->decoder = cua_decoder_new();
-    code->symbols = cua_elf_functions(layout->elf, &code->symbol_count);
+    if (with_symbols)
+        code->symbols = cua_elf_functions(layout->elf, &code->symbol_count);
     code->surveys = g_hash_table_new(NULL, NULL);
     code->starts = cua_marks_new(layout->span);
     return code;

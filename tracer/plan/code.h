@@ -31,7 +31,7 @@ typedef enum {
     CUA_SURVEY_SYSCALL = 8,
 } CuaSurvey;
 
-CuaCode *cua_code_new(const CuaLayout *layout);
+CuaCode *cua_code_new(const CuaLayout *layout, gboolean with_symbols);
 void cua_code_free(CuaCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaCode, cua_code_free)
 

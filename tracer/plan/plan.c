@@ -30,10 +30,21 @@ void cua_planner_free(CuaPlanner *planner)
     g_free(planner);
 }
 
-static CuaDraft draft_new(const CuaLayout *layout, const CuaPlanOptions *options)
+/* Without symbols, only unwind information can give the bounds of a function. */
+static gboolean have_frames(const CuaLayout *layout, const CuaPlanTarget *targets, gsize count)
+{
+    CuaFrame frame;
+    for (gsize i = 0; i < count; i++)
+        if (targets[i].import || !cua_frames_before(layout->frames, targets[i].address, &frame) ||
+            frame.start != targets[i].address)
+            return FALSE;
+    return TRUE;
+}
+
+static CuaDraft draft_new(const CuaLayout *layout, const CuaPlanOptions *options, gboolean is_local)
 {
     CuaDraft draft = {
-        .code = cua_code_new(layout),
+        .code = cua_code_new(layout, !is_local),
         .style = options->style,
         .foreign = cua_marks_new(layout->span),
         .taken = cua_marks_new(layout->span),
@@ -43,7 +54,7 @@ static CuaDraft draft_new(const CuaLayout *layout, const CuaPlanOptions *options
         .detours = g_array_new(FALSE, FALSE, sizeof(CuaDetour)),
         .shortcuts = g_array_new(FALSE, FALSE, sizeof(CuaShortcut)),
     };
-    draft.references = cua_references_new(draft.code);
+    draft.references = cua_references_new(draft.code, is_local);
     for (gsize i = 0; i < options->beside_count; i++) {
         const GArray *claims = options->beside[i]->claims;
         for (guint j = 0; j < claims->len; j++) {
@@ -145,7 +156,8 @@ CuaPlan *cua_plan_new(CuaPlanner *planner, const CuaPlanTarget *targets, gsize c
 {
     if (!planner->layout)
         planner->layout = cua_layout_new(planner->elf);
-    g_auto(CuaDraft) draft = draft_new(planner->layout, options);
+    gboolean is_local = options->are_well_known && have_frames(planner->layout, targets, count);
+    g_auto(CuaDraft) draft = draft_new(planner->layout, options, is_local);
     g_autofree CuaEntry *entries = g_new0(CuaEntry, count);
 
     CuaPlan *plan = g_new(CuaPlan, 1);

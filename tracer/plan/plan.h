@@ -83,6 +83,9 @@ typedef struct {
      * gate, and where possible go round it. Patches calls all over the text, so no thread may run
      * while such a plan is installed. */
     const gboolean *bypassed;
+    /* The caller knows the targets as ordinary functions that nothing enters sideways from afar, so
+     * the rest of the file and its symbols need not be read. */
+    gboolean are_well_known;
 } CuaPlanOptions;
 
 /* Never fails: what cannot be probed has CUA_WAY_UNPROBED and a reason. Targets are distinct. */

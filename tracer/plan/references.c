@@ -2,17 +2,21 @@
 
 #include <gelf.h>
 
+enum { LOCAL_REACH = 1024 };
+
 struct CuaReferences {
     CuaCode *code;
+    gboolean is_local;
     CuaMarks watched;
     GArray *fresh; /* of CuaRange: watched, but not yet scanned for */
     GArray *hits;
 };
 
-CuaReferences *cua_references_new(CuaCode *code)
+CuaReferences *cua_references_new(CuaCode *code, gboolean is_local)
 {
     CuaReferences *references = g_new(CuaReferences, 1);
     references->code = code;
+    references->is_local = is_local;
     references->watched = cua_marks_new(code->layout->span);
     references->fresh = g_array_new(FALSE, FALSE, sizeof(CuaRange));
     references->hits = g_array_new(FALSE, FALSE, sizeof(CuaHit));
@@ -64,6 +68,25 @@ static void scan_symbols(const CuaLayout *layout, const CuaMarks *watched, GArra
     }
 }
 
+static void scan_segment(CuaReferences *references, const CuaSegment *segment,
+                         const CuaMarks *fresh)
+{
+    if (!references->is_local)
+        cua_scan_far(segment, fresh, references->hits);
+    for (guint i = 0; i < references->fresh->len; i++) {
+        CuaRange range = g_array_index(references->fresh, CuaRange, i);
+        if (range.start >= segment->range.end || range.end <= segment->range.start)
+            continue;
+        cua_scan_near(segment, range, references->hits);
+        if (!references->is_local)
+            continue;
+        guint64 start = MAX(range.start, segment->range.start + LOCAL_REACH) - LOCAL_REACH;
+        guint64 end = MIN(range.end + LOCAL_REACH, segment->range.end);
+        cua_scan_far(&(CuaSegment){{start, end}, end, cua_segment_bytes(segment, start)}, fresh,
+                     references->hits);
+    }
+}
+
 void cua_references_scan(CuaReferences *references)
 {
     if (!references->fresh->len)
@@ -73,17 +96,12 @@ void cua_references_scan(CuaReferences *references)
     CuaMarks fresh = cua_marks_new(layout->span);
     for (guint i = 0; i < references->fresh->len; i++)
         cua_marks_add_range(&fresh, g_array_index(references->fresh, CuaRange, i));
-    for (guint i = 0; i < layout->segments->len; i++) {
-        const CuaSegment *segment = &g_array_index(layout->segments, CuaSegment, i);
-        cua_scan_far(segment, &fresh, references->hits);
-        for (guint j = 0; j < references->fresh->len; j++) {
-            CuaRange range = g_array_index(references->fresh, CuaRange, j);
-            if (range.start < segment->range.end && range.end > segment->range.start)
-                cua_scan_near(segment, range, references->hits);
-        }
+    for (guint i = 0; i < layout->segments->len; i++)
+        scan_segment(references, &g_array_index(layout->segments, CuaSegment, i), &fresh);
+    if (!references->is_local) {
+        cua_scan_relocations(layout, &fresh, references->hits);
+        scan_symbols(layout, &fresh, references->hits);
     }
-    cua_scan_relocations(layout, &fresh, references->hits);
-    scan_symbols(layout, &fresh, references->hits);
     cua_marks_clear(&fresh);
     g_array_set_size(references->fresh, 0);
     g_array_sort(references->hits, compare_hits);

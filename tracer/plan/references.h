@@ -9,7 +9,8 @@
 
 typedef struct CuaReferences CuaReferences;
 
-CuaReferences *cua_references_new(CuaCode *code);
+/* With `is_local`, only the code near each watched range is scanned. */
+CuaReferences *cua_references_new(CuaCode *code, gboolean is_local);
 void cua_references_free(CuaReferences *references);
 
 void cua_references_watch(CuaReferences *references, CuaRange range);

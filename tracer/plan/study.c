@@ -93,7 +93,7 @@ static void study_batches(Work *work, CuaCode *code)
 static gpointer help(gpointer data)
 {
     Work *work = data;
-    g_autoptr(CuaCode) code = cua_code_new(work->draft->code->layout);
+    g_autoptr(CuaCode) code = cua_code_new(work->draft->code->layout, TRUE);
     study_batches(work, code);
     return NULL;
 }
