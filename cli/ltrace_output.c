@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "analyzer/calls/call_log.h"
+#include "analyzer/calls/in_order.h"
 #include "analyzer/calls/perf_log.h"
 #include "analyzer/calls/render.h"
 #include "format/tee.h"
@@ -56,6 +57,8 @@ struct CuaLtraceOutput {
     CuaLines *ltrace_lines; /* NULL if ltrace's own output goes nowhere */
     CuaNames *names;
     CuaStats *stats;
+    CuaInOrder *order; /* leads to `line_writers` */
+    CuaTee line_writers;
     CuaPerfWriter *perf;
     CuaCallLog *log;
 };
@@ -110,6 +113,7 @@ static void free_output(CuaLtraceOutput *output)
     }
     g_clear_pointer(&output->log, cua_call_log_free);
     g_clear_pointer(&output->perf, cua_perf_writer_free);
+    g_clear_pointer(&output->order, cua_in_order_free);
     cua_stats_free(output->stats);
     cua_names_free(output->names);
     g_free(output);
@@ -130,7 +134,7 @@ static void start_call_log(CuaLtraceOutput *output)
         .stack_depth = stack_depth,
     };
     output->log = cua_call_log_new(output->names, output->ltrace_lines, &options);
-    cua_tee_add(&output->tee, cua_call_log_sink(output->log));
+    cua_tee_add(&output->line_writers, cua_call_log_sink(output->log));
 }
 
 CuaLtraceOutput *cua_ltrace_output_open(gboolean has_list, GError **error)
@@ -144,6 +148,7 @@ CuaLtraceOutput *cua_ltrace_output_open(gboolean has_list, GError **error)
     output->shows_rankings = has_list || summary_only;
     output->names = cua_names_new();
     output->stats = cua_stats_new(output->names, NULL, CUA_BY_FUNCTION, top ? top : MAX_SLOWEST);
+    cua_tee_init(&output->line_writers);
     cua_tee_init(&output->tee);
     cua_tee_add(&output->tee, &output->names->sink);
     cua_tee_add(&output->tee, cua_stats_sink(output->stats));
@@ -161,7 +166,11 @@ CuaLtraceOutput *cua_ltrace_output_open(gboolean has_list, GError **error)
         start_call_log(output);
     if (!summary_only && is_heard(perf_lines)) {
         output->perf = cua_perf_writer_new(output->names, perf_lines, demangled);
-        cua_tee_add(&output->tee, cua_perf_writer_sink(output->perf));
+        cua_tee_add(&output->line_writers, cua_perf_writer_sink(output->perf));
+    }
+    if (output->line_writers.count) {
+        output->order = cua_in_order_new(&output->line_writers.sink);
+        cua_tee_add(&output->tee, cua_in_order_sink(output->order));
     }
     return g_steal_pointer(&output);
 }
@@ -190,13 +199,13 @@ static void summarize(CuaLtraceOutput *output, GString *out, const CuaStyle *sty
         cua_lines_add(output->ltrace_lines, table);
     }
     if (output->shows_rankings) {
-        cua_render_apis(out, style, ranking, top);
+        gboolean any_rough = cua_render_apis(out, style, ranking, top);
         cua_ranking_sort(ranking, CUA_SORT_CALLS);
-        cua_render_apis(out, style, ranking, top);
+        any_rough |= cua_render_apis(out, style, ranking, top);
         cua_render_slowest(out, style, ranking, top);
         cua_render_libraries(out, style, ranking, top);
-        cua_ranking_sort(ranking, CUA_SORT_TOTAL);
-        cua_render_rough(out, style, ranking, top);
+        if (any_rough)
+            cua_render_rough(out, style, ranking);
     }
     cua_render_gaps(out, style, ranking, top);
     cua_render_notes(out, style, output->names);

@@ -100,15 +100,18 @@ static void print(const CuaRanking *ranking, const CuaTree *tree)
     g_autoptr(GString) out = g_string_new(NULL);
     guint usual = tree ? DEFAULT_TREE_ROWS : by == BY_NOTHING ? DEFAULT_ROWS : DEFAULT_GROUP_ROWS;
     guint top = rows == NOT_GIVEN ? usual : rows;
+    gboolean any_rough;
     if (tree)
-        cua_tree_render(tree, out, &style, ranking, top);
+        any_rough = cua_tree_render(tree, out, &style, ranking, top);
     else if (by == BY_NOTHING)
-        cua_render_apis(out, &style, ranking, top);
+        any_rough = cua_render_apis(out, &style, ranking, top);
     else if (by == BY_LIBRARY)
-        cua_render_by_library(out, &style, ranking, top);
+        any_rough = cua_render_by_library(out, &style, ranking, top);
     else
-        cua_render_groups(out, &style, ranking, top);
-    cua_render_caveats(out, &style, ranking, top);
+        any_rough = cua_render_groups(out, &style, ranking, top);
+    if (any_rough)
+        cua_render_rough(out, &style, ranking);
+    cua_render_gaps(out, &style, ranking, top);
     cua_render_notes(out, &style, ranking->names);
     fputs(out->str, stdout);
 }

@@ -141,8 +141,8 @@ static void add_line(CuaTable *table, const CuaApiLine *line, const CuaRanking *
     cua_table_add(table, &row);
 }
 
-void cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking *ranking,
-                          const GArray *lines, const CuaApiTitles *titles)
+gboolean cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                              const GArray *lines, const CuaApiTitles *titles)
 {
     static const guint key_columns[] = {TOTAL, SELF, CALLS, MAX, P99};
     Axis axis = axis_of(lines);
@@ -163,9 +163,14 @@ void cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking 
     columns[key_columns[ranking->key]].ink = CUA_INK_BOLD;
 
     g_autoptr(CuaTable) table = cua_table_new(columns, COLUMN_COUNT, titles->name);
-    for (guint i = 0; i < lines->len; i++)
-        add_line(table, &g_array_index(lines, CuaApiLine, i), ranking, axis, style);
+    gboolean any_rough = FALSE;
+    for (guint i = 0; i < lines->len; i++) {
+        const CuaApiLine *line = &g_array_index(lines, CuaApiLine, i);
+        add_line(table, line, ranking, axis, style);
+        any_rough |= line->api && cua_api_is_rough(line->api);
+    }
     g_autofree char *heading =
         g_strdup_printf("%s by %s", titles->subject, key_phrases[ranking->key]);
     cua_table_render(table, out, style, heading, titles->aside);
+    return any_rough;
 }

@@ -17,8 +17,9 @@ typedef struct {
     gboolean with_libraries;
 } CuaApiTitles;
 
-void cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking *ranking,
-                          const GArray *lines, const CuaApiTitles *titles);
+/* Returns whether it marked a total as rough. */
+gboolean cua_api_table_render(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                              const GArray *lines, const CuaApiTitles *titles);
 
 /* Whether more was taken off its total, for probes, than remains. The table marks it with ~. */
 gboolean cua_api_is_rough(const CuaApi *api);

@@ -1,7 +1,6 @@
 /* ltrace's call log and its table, laid out as ltrace 0.7.3 does.
  *
- * An entry is held back until the next step shows whether its return belongs on the same line.
- * Each thread's lines are in order; threads take turns a batch at a time. */
+ * An entry is held back until the next step shows whether its return belongs on the same line. */
 #pragma once
 #include "analyzer/calls/lines.h"
 #include "analyzer/calls/stats.h"

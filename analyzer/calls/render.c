@@ -4,7 +4,7 @@
 #include "analyzer/calls/api_table.h"
 #include "analyzer/calls/table.h"
 
-void cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
+gboolean cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
 {
     guint count = cua_rows_shown(ranking->apis->len, top);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(CuaApiLine));
@@ -20,8 +20,8 @@ void cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *rank
                            cua_text_count(ranking->apis->len).text,
                            cua_text_plural(ranking->apis->len), cua_text_count(ranking->calls).text,
                            cua_text_plural(ranking->calls));
-    cua_api_table_render(out, style, ranking, lines,
-                         &(CuaApiTitles){"Functions", aside->str, "function", TRUE});
+    return cua_api_table_render(out, style, ranking, lines,
+                                &(CuaApiTitles){"Functions", aside->str, "function", TRUE});
 }
 
 void cua_render_slowest(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)

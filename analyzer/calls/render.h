@@ -1,27 +1,29 @@
 /* Rankings for terminals and for JSON readers.
  *
  * Each text function appends a heading and its rows, or nothing when there is nothing to show. It
- * parts itself from earlier text in `out` by an empty line. A `top` of 0 means all rows. */
+ * parts itself from earlier text in `out` by an empty line. A `top` of 0 means all rows. Tables
+ * of functions return whether they marked a total as rough. */
 #pragma once
 #include "analyzer/calls/stats.h"
 #include "analyzer/text.h"
 
 /* The functions by the ranking's key, with percentiles and a small histogram each. */
-void cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+gboolean cua_render_apis(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
 void cua_render_slowest(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
 /* Each library's share of the wall time. */
 void cua_render_libraries(GString *out, const CuaStyle *style, const CuaRanking *ranking,
                           guint top);
 /* The first `top` functions, each split by caller or argument; or threads, split by function. */
-void cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
-/* The first `top` libraries, split by function. */
-void cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+gboolean cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ranking,
                            guint top);
-/* Says so if the cost of probes outweighs one of the first `top` totals. */
-void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
+/* The first `top` libraries, split by function. */
+gboolean cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                               guint top);
+/* Explains that mark. */
+void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking);
 /* Why there are no calls, how many were only summed, and the unprobed functions by reason. */
 void cua_render_gaps(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
-/* Both of those. */
+/* Both of those, as they apply to cua_render_apis() with this `top`. */
 void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top);
 /* The stream's notes, its lost events, and whether it was cut off. */
 void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names);

@@ -40,17 +40,16 @@ static const char *why_empty(const CuaRanking *ranking)
            "to cua-lt";
 }
 
-void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
+void cua_render_rough(GString *out, const CuaStyle *style, const CuaRanking *ranking)
 {
-    gboolean any_rough = FALSE;
     const CuaApi *busiest = NULL;
     for (guint i = 0; i < ranking->apis->len; i++) {
         const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
-        any_rough |= (!top || i < top) && cua_api_is_rough(api);
+
         if (!busiest || api->calls > busiest->calls)
             busiest = api;
     }
-    if (busiest && any_rough)
+    if (busiest)
         say(&(Block){out, style, FALSE}, "~ ",
             "The cost of cua's probes outweighs these totals. It was taken off, but what remains "
             "is rough. To probe fewer calls, record with --external, or exclude busy functions "
@@ -96,7 +95,11 @@ void cua_render_gaps(GString *out, const CuaStyle *style, const CuaRanking *rank
 
 void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
 {
-    cua_render_rough(out, style, ranking, top);
+    gboolean any_rough = FALSE;
+    for (guint i = 0; i < cua_rows_shown(ranking->apis->len, top); i++)
+        any_rough |= cua_api_is_rough(&g_array_index(ranking->apis, CuaApi, i));
+    if (any_rough)
+        cua_render_rough(out, style, ranking);
     cua_render_gaps(out, style, ranking, top);
 }
 

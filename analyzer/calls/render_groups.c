@@ -27,8 +27,8 @@ static Section *add_section(GPtrArray *sections, GHashTable *by_key, const void 
     return section;
 }
 
-static void render_sections(GString *out, const CuaStyle *style, const CuaRanking *ranking,
-                            const GPtrArray *sections, guint top, CuaApiTitles titles)
+static gboolean render_sections(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                                const GPtrArray *sections, guint top, CuaApiTitles titles)
 {
     guint count = cua_rows_shown(sections->len, top);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(CuaApiLine));
@@ -53,7 +53,7 @@ static void render_sections(GString *out, const CuaStyle *style, const CuaRankin
     g_autofree char *aside = g_strdup_printf("first %s of %s", cua_text_count(count).text,
                                              cua_text_count(sections->len).text);
     titles.aside = count < sections->len ? aside : NULL;
-    cua_api_table_render(out, style, ranking, lines, &titles);
+    return cua_api_table_render(out, style, ranking, lines, &titles);
 }
 
 static int compare_sections(const void *left, const void *right, void *data)
@@ -64,8 +64,8 @@ static int compare_sections(const void *left, const void *right, void *data)
 }
 
 /* Totals of different functions overlap, so that of a heading is the sum of the self times. */
-static void render_sums(GString *out, const CuaStyle *style, const CuaRanking *ranking,
-                        const GArray *rows, guint top, CuaApiTitles titles)
+static gboolean render_sums(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                            const GArray *rows, guint top, CuaApiTitles titles)
 {
     g_autoptr(GPtrArray) sections = g_ptr_array_new_with_free_func(free_section);
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
@@ -84,22 +84,24 @@ static void render_sums(GString *out, const CuaStyle *style, const CuaRanking *r
     /* Where headings have no such figure, they stay in the order of their first rows. */
     CuaSortKey key = ranking->key;
     g_ptr_array_sort_with_data(sections, compare_sections, &key);
-    render_sections(out, style, ranking, sections, top, titles);
+    return render_sections(out, style, ranking, sections, top, titles);
 }
 
-void cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+gboolean cua_render_by_library(GString *out, const CuaStyle *style, const CuaRanking *ranking,
+                               guint top)
+{
+    return render_sums(
+        out, style, ranking, ranking->apis, top,
+        (CuaApiTitles){.subject = "Libraries", .name = "library, and its functions"});
+}
+
+gboolean cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ranking,
                            guint top)
 {
-    render_sums(out, style, ranking, ranking->apis, top,
-                (CuaApiTitles){.subject = "Libraries", .name = "library, and its functions"});
-}
-
-void cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ranking, guint top)
-{
     if (ranking->grouping == CUA_BY_THREAD) {
-        render_sums(out, style, ranking, ranking->groups, top,
-                    (CuaApiTitles){.subject = "Threads", .name = "thread, and its functions"});
-        return;
+        return render_sums(
+            out, style, ranking, ranking->groups, top,
+            (CuaApiTitles){.subject = "Threads", .name = "thread, and its functions"});
     }
     g_autoptr(GPtrArray) sections = g_ptr_array_new_with_free_func(free_section);
     g_autoptr(GHashTable) by_index = g_hash_table_new(NULL, NULL);
@@ -117,6 +119,6 @@ void cua_render_groups(GString *out, const CuaStyle *style, const CuaRanking *ra
         ranking->grouping == CUA_BY_CALLER
             ? g_strdup("function, and its callers")
             : g_strdup_printf("function, and its arg%d", ranking->grouping - CUA_BY_ARGUMENT);
-    render_sections(out, style, ranking, sections, top,
-                    (CuaApiTitles){.subject = "Functions", .name = title});
+    return render_sections(out, style, ranking, sections, top,
+                           (CuaApiTitles){.subject = "Functions", .name = title});
 }

@@ -228,15 +228,16 @@ static void draw_children(Drawing *drawing, const Branch *parent)
         draw_line(drawing, parent, TRUE, (CuaApiLine){.name = rest});
 }
 
-void cua_tree_render(const CuaTree *tree, GString *out, const CuaStyle *style,
-                     const CuaRanking *ranking, guint top)
+gboolean cua_tree_render(const CuaTree *tree, GString *out, const CuaStyle *style,
+                         const CuaRanking *ranking, guint top)
 {
     Branch *branches = choose_branches(tree, ranking->key, top);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(CuaApiLine));
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     g_autoptr(GString) indent = g_string_new(NULL);
     draw_children(&(Drawing){lines, strings, indent, !!style->unicode}, &branches[0]);
-    cua_api_table_render(out, style, ranking, lines,
-                         &(CuaApiTitles){.subject = "Call tree", .name = "function"});
+    gboolean any_rough = cua_api_table_render(
+        out, style, ranking, lines, &(CuaApiTitles){.subject = "Call tree", .name = "function"});
     g_free(branches);
+    return any_rough;
 }

@@ -15,6 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaTree, cua_tree_free)
 CuaSink *cua_tree_sink(CuaTree *tree);
 
 /* Appends the `top` largest nodes by the key of `ranking`, which is of the same stream, and the
- * paths to them. A `top` of 0 means all. */
-void cua_tree_render(const CuaTree *tree, GString *out, const CuaStyle *style,
-                     const CuaRanking *ranking, guint top);
+ * paths to them. A `top` of 0 means all. Returns whether it marked a total as rough. */
+gboolean cua_tree_render(const CuaTree *tree, GString *out, const CuaStyle *style,
+                         const CuaRanking *ranking, guint top);

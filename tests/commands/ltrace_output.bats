@@ -82,6 +82,11 @@ setup() {
     [[ $output =~ \[pid\ [0-9]+\]\ store-\>store_get ]]
 }
 
+@test "the lines of different threads are in the order of time" {
+    run -3 cua-lt -e 'store_*+pthread_create+exit' -o log ./store 1
+    [ "$(grep -oE 'store_get|store_put|exit\(' log | uniq | xargs)" = 'store_get store_put exit(' ]
+}
+
 @test "-w shows that many frames, with file and line" {
     run -3 cua-lt -w 2 -e store_get -o log ./store 1
     line=$(grep -n 'sum += store_get' "$WORKLOADS/store/main.c" | cut -d: -f1)

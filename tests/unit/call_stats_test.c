@@ -9,6 +9,7 @@
 
 #include "analyzer/calls/fold.h"
 #include "analyzer/calls/histogram.h"
+#include "analyzer/calls/in_order.h"
 #include "tests/unit/call_rig.h"
 
 #define TEST(name) static void name(void **state G_GNUC_UNUSED)
@@ -267,7 +268,10 @@ static void check_folding(guint32 seed, guint64 min_duration_ns, int everything_
     rig_init(&plain, NULL, CUA_BY_FUNCTION);
     /* A window takes the replay's general way, so this also holds its two ways together. */
     rig_init(&folded, &(CuaFilter){.to_ns = seed % 2 ? G_MAXINT64 : 0}, CUA_BY_FUNCTION);
-    CuaFold *fold = cua_fold_new(&folded.tee.sink, min_duration_ns);
+    /* Nor may it change a figure to take batches apart for sorting. */
+    CuaInOrder *order = cua_in_order_new(&folded.tee.sink);
+    CuaFold *fold = cua_fold_new(everything_from < 0 ? cua_in_order_sink(order) : &folded.tee.sink,
+                                 min_duration_ns);
     cua_tee_add(&plain.tee, cua_fold_sink(fold));
     CuaSink *sink = &plain.tee.sink;
     rig_begin(sink);
@@ -286,6 +290,7 @@ static void check_folding(guint32 seed, guint64 min_duration_ns, int everything_
         play_random(sink, random, index + 1, &threads[index], TRUE);
     rig_end(sink, 1000000000);
     cua_fold_free(fold);
+    cua_in_order_free(order);
 
     assert_same_figures(rig_rank(&folded), rig_rank(&plain));
     assert_true(folded.ranking->folded_calls > 0);
