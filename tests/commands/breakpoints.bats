@@ -27,7 +27,7 @@ survives() {
     done
 }
 
-@test "static programs are recorded, stripped of nothing that they had" {
+@test "static programs are recorded" {
     build hazards cc -static
     survives pending-trap
     survives trap-among-threads
@@ -106,6 +106,15 @@ survives() {
     build hazards cc -static
     record sh -c './hazards pending-trap >steps; ./hazards pending-trap'
     counted api_step "$((2 * $(cat steps)))"
+}
+
+@test "a process with jump probes that needs one breakpoint is not disturbed by ptrace" {
+    build held cc -DPLUGIN -fPIC -shared
+    mv held plugin.so
+    build held
+    cua-lt --list -E list ./plugin.so | grep breakpoint
+    record ./held 100
+    counted api_tiny 200
 }
 
 @test "the cost of a trap is measured and taken off" {

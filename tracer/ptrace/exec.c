@@ -21,7 +21,7 @@ static CuaTracee *start_over(CuaPtracer *ptracer, pid_t pid)
         cua_tracee_remove(before->pdata[i]);
     group->thread_count--;
     group->gadget = 0;
-    group->newly_held = group->vforked = FALSE;
+    group->vforked = FALSE;
     cua_group_set_image(group, NULL);
     return cua_tracee_add(ptracer, group, pid);
 }

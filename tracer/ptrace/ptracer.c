@@ -4,7 +4,6 @@
 
 #include "tracer/ptrace/dispatch.h"
 #include "tracer/ptrace/image.h"
-#include "tracer/ptrace/seize.h"
 
 CuaPtracer *cua_ptracer_new(CuaSession *session)
 {
@@ -50,12 +49,12 @@ static void report_command_stop(CuaPtracer *ptracer)
 
 void cua_ptracer_serve(CuaPtracer *ptracer, guint64 deadline_ns, gboolean may_sleep)
 {
-    if (ptracer->has_new_holds)
-        cua_seize_finish_holds(ptracer);
     CuaStop stop = {0};
     do {
-        gboolean sleeps = may_sleep && !ptracer->command_stop && !ptracer->session->command_ended &&
-                          cua_ptracer_is_active(ptracer);
+        /* A trap seldom comes alone, and a wait is cheaper than a turn of the session. */
+        gboolean expects_more = may_sleep || stop.status == W_STOPCODE(SIGTRAP);
+        gboolean sleeps = expects_more && !ptracer->command_stop &&
+                          !ptracer->session->command_ended && cua_ptracer_is_active(ptracer);
         if (!(sleeps ? cua_stops_wait(ptracer->stops, deadline_ns, &stop)
                      : cua_stops_poll(ptracer->stops, &stop)))
             break;

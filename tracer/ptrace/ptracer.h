@@ -24,8 +24,8 @@ gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error);
  */
 gboolean cua_ptracer_is_active(const CuaPtracer *ptracer);
 /* Handles stops, and passes other results of wait4 to cua_session_child_changed(). Returns when
- * nothing is pending, or at `deadline_ns`; only with `may_sleep` does it wait for stops until then
- * (or until a signal, or the end of the command). */
+ * nothing is pending, or at `deadline_ns`; only with `may_sleep`, or after a trap, does it wait for
+ * stops until then (or until the end of the command). */
 void cua_ptracer_serve(CuaPtracer *ptracer, guint64 deadline_ns, gboolean may_sleep);
 /* Restores every byte and lets every tracee go, unaware. */
 void cua_ptracer_release(CuaPtracer *ptracer);

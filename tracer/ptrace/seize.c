@@ -1,5 +1,5 @@
 /* The three ways in which a process comes under ptrace: adoption, a hold, and attaching. */
-#include "tracer/ptrace/seize.h"
+#include "tracer/ptrace/ptracer.h"
 
 #include <errno.h>
 #include <linux/kcmp.h>
@@ -94,59 +94,51 @@ gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process G_GNUC_UNUSE
     return TRUE;
 }
 
-gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error)
-{
-    CuaGroup *group = cua_group_find(ptracer, process->pid);
-    if (!group || !group->image) {
-        group = seize(ptracer, process->pid, FALSE, error);
-        if (!group)
-            return FALSE;
-        cua_group_set_image(group, cua_image_new());
-        group->newly_held = ptracer->has_new_holds = TRUE;
-    }
-    /* A forked child has had a copy of its parent's space so far. */
-    if (group->image->space != process->space)
-        cua_image_bind(group->image, process->space);
-    return TRUE;
-}
-
-static void guard_held(CuaPtracer *ptracer, pid_t pid)
+/* Asking for a handler takes a stopped thread. Most programs have none, and are not stopped. */
+static void guard_sigtrap(CuaPtracer *ptracer, pid_t pid)
 {
     CuaStatus status;
     gboolean has_handler =
         cua_status_read(pid, &status) && (status.caught & CUA_SIGNAL_BIT(SIGTRAP));
     if (has_handler)
         cua_dispatch_freeze(ptracer);
-    CuaGroup *group = cua_group_find(ptracer, pid);
-    g_autoptr(CuaMaps) maps = cua_maps_read(pid);
-    g_autoptr(GPtrArray) tracees = group ? cua_tracee_list(ptracer, group) : g_ptr_array_new();
-    gboolean is_done = !maps || !group || !group->image;
-    for (guint i = 0; i < tracees->len; i++) {
+    const CuaGroup *group = cua_group_find(ptracer, pid);
+    g_autoptr(GPtrArray) tracees = group && group->image ? cua_tracee_list(ptracer, group) : NULL;
+    CuaTracee *chosen = NULL;
+    for (guint i = 0; tracees && i < tracees->len; i++) {
         CuaTracee *tracee = tracees->pdata[i];
+        /* While it waits for us, the guest blocks all other signals; they say nothing. */
         if (cua_status_read(tracee->tid, &status))
-            cua_sigtrap_learn_mask(tracee, status.blocked);
-        if (is_done || (has_handler && !tracee->frozen))
-            continue;
-        cua_inject_trust_filters(tracee);
-        cua_sigtrap_learn_action(tracee);
-        cua_sigtrap_watch(tracee, maps);
-        is_done = TRUE;
+            cua_sigtrap_learn_mask(tracee, status.blocked & CUA_SIGNAL_BIT(SIGTRAP)
+                                               ? CUA_SIGNAL_BIT(SIGTRAP)
+                                               : status.blocked);
+        if (tracee->frozen || !has_handler)
+            chosen = tracee;
+    }
+    g_autoptr(CuaMaps) maps = chosen ? cua_maps_read(chosen->tid) : NULL;
+    if (maps) {
+        cua_inject_trust_filters(chosen);
+        cua_sigtrap_learn_action(chosen);
+        cua_sigtrap_watch(chosen, maps);
     }
     cua_dispatch_thaw(ptracer);
 }
 
-static gboolean is_newly_held(void *pid G_GNUC_UNUSED, void *group, void *data G_GNUC_UNUSED)
+gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **error)
 {
-    return ((CuaGroup *)group)->newly_held;
-}
-
-void cua_seize_finish_holds(CuaPtracer *ptracer)
-{
-    ptracer->has_new_holds = FALSE;
-    for (CuaGroup *group; (group = g_hash_table_find(ptracer->groups, is_newly_held, NULL));) {
-        group->newly_held = FALSE;
-        guard_held(ptracer, group->pid);
+    CuaGroup *group = cua_group_find(ptracer, process->pid);
+    if (group && group->image) {
+        /* A forked child has had a copy of its parent's space so far. */
+        cua_image_bind(group->image, process->space);
+        return TRUE;
     }
+    group = seize(ptracer, process->pid, FALSE, error);
+    if (!group)
+        return FALSE;
+    cua_group_set_image(group, cua_image_new());
+    cua_image_bind(group->image, process->space);
+    guard_sigtrap(ptracer, process->pid);
+    return TRUE;
 }
 
 /* Seizes a running process and freezes it. Its children are safe to look for only then. */

@@ -31,7 +31,6 @@ struct CuaPtracer {
     guint64 busy_from_ns;       /* the last long task of ours, during which no stop was served */
     guint64 busy_until_ns;
     guint64 group_count;
-    gboolean has_new_holds;
     gboolean freezing;
     gboolean releasing;
     int command_stop; /* the signal of a job control stop that the session has yet to hear of */
@@ -47,7 +46,6 @@ typedef struct {
     CuaImage *image;     /* NULL while it can hold no int3 of ours */
     gboolean adopted;    /* it is recorded from its next exec on */
     gboolean vforked;    /* its parent waits for it to exec */
-    gboolean newly_held;
     gboolean job_stopped;
     guint64 gadget; /* a system call instruction; 0 until one is needed */
     CuaKernelAction trap_action;
