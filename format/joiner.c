@@ -1,6 +1,7 @@
 #include "format/joiner.h"
 
 #include "format/schema.h"
+#include "format/trace.h"
 
 /* The ends that lie at or after a cut. */
 typedef struct {
@@ -104,8 +105,8 @@ static void add_earlier_totals(CuaJoiner *joiner, CuaProcessEnd *end)
         return;
     const CuaProcessEnd *earlier = &event->process_end;
     end->flags |= earlier->flags & CUA_EXIT_HAS_TOTALS;
-    end->user_ns += earlier->user_ns;
-    end->system_ns += earlier->system_ns;
+    end->user_ns = MIN(end->user_ns + earlier->user_ns, CUA_TIME_LIMIT_NS - 1);
+    end->system_ns = MIN(end->system_ns + earlier->system_ns, CUA_TIME_LIMIT_NS - 1);
     end->read_bytes += earlier->read_bytes;
     end->written_bytes += earlier->written_bytes;
     end->page_faults += earlier->page_faults;

@@ -115,12 +115,14 @@ static gboolean reopen_input(Input *input, GError **error)
     return FALSE;
 }
 
-static gboolean pump(Reading *reading, Input *input, CuaSink *sink, GError **error)
+static gboolean pump(Reading *reading, const CuaMergeInput *planned, CuaSink *sink, GError **error)
 {
+    Input *input = planned->data;
     if (!input->decoder && !reopen_input(input, error))
         return FALSE;
     CuaDecoder *decoder = input->decoder;
-    g_autoptr(CuaValidator) validator = cua_validator_new(sink, decoder->summary);
+    g_autoptr(CuaValidator) validator =
+        cua_validator_new(sink, decoder->summary, planned->shift_ns);
     CuaEvent event = *input->first;
     GError *failure = NULL;
     guint64 counted_bytes = 0;
@@ -164,7 +166,7 @@ static gboolean read_all(Reading *reading, const char *const *paths, CuaSink *si
     if (merger)
         sink = cua_merger_sink(merger);
     for (guint i = 0; i < plan->len; i++)
-        if (!pump(reading, cua_merge_input(plan, i)->data, sink, error))
+        if (!pump(reading, cua_merge_input(plan, i), sink, error))
             return FALSE;
     return TRUE;
 }

@@ -31,6 +31,7 @@ enum { MAX_DEPTH = 1 << 24 };
 struct CuaValidator {
     CuaSink *sink;
     const CuaBatchSummary *summary;
+    guint64 shift_ns;
     Ids ids[CUA_SPACE_COUNT];
     GArray *lives[CUA_SPACE_THREAD + 1];
     gboolean has_started;
@@ -40,11 +41,12 @@ struct CuaValidator {
     guint64 clamped_times;
 };
 
-CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary)
+CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary, guint64 shift_ns)
 {
     CuaValidator *validator = g_new0(CuaValidator, 1);
     validator->sink = sink;
     validator->summary = summary;
+    validator->shift_ns = shift_ns;
     for (guint i = 0; i < CUA_SPACE_COUNT; i++)
         validator->ids[i].renumbered = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < G_N_ELEMENTS(validator->lives); i++) {
@@ -239,7 +241,7 @@ static const char *check_step(CuaValidator *validator, Life *thread, const CuaCa
     case CUA_STEP_RESUME:
         if (!are_details(step + 1, end, 2))
             return "resume a call without its details";
-        step[1].value = MIN(step[1].value, step->value);
+        step[1].value = MIN(step[1].value, MIN(step->value, step->value + validator->shift_ns));
         step[2].value = MIN(step[2].value, step[1].value);
         thread->depth++;
         *at += 2;
@@ -450,6 +452,8 @@ gboolean cua_validator_put(CuaValidator *validator, CuaEvent *event, GError **er
         return cua_trace_damaged(error, "it does not start with its one record of type run");
     if (!check_fields(validator, event, error) || !follow(validator, event, error))
         return FALSE;
+    if (validator->run.latest_ns + validator->shift_ns >= CUA_TIME_LIMIT_NS)
+        return cua_trace_damaged(error, "its times are too far from those of the other traces");
     if (event->kind != CUA_EVENT_CALLS || event->calls.count > 0)
         validator->sink->put(validator->sink, event);
     return TRUE;

@@ -8,8 +8,8 @@
 
 typedef struct CuaValidator CuaValidator;
 
-/* `summary` is the decoder's. */
-CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary);
+/* `summary` is the decoder's. Instants also have to stay in range once a merger adds `shift_ns`. */
+CuaValidator *cua_validator_new(CuaSink *sink, const CuaBatchSummary *summary, guint64 shift_ns);
 void cua_validator_free(CuaValidator *validator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaValidator, cua_validator_free)
 

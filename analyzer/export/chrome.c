@@ -158,7 +158,7 @@ static void put_item(CuaWalk *walk, const CuaItem *item)
 
     if (item->kind == CUA_ITEM_THREAD) {
         put_name(walk, "thread_name", pid, tid, item->name);
-    } else if (item->kind == CUA_ITEM_WAIT && !item->aside) {
+    } else if (item->lane && item->wait && !item->aside) {
         begin_if_tied(walk, item->lane, item->start_ns);
         open_event(walk->text, 'X', item->category, item->name);
         append_span(walk, item->lane, item->start_ns, item->end_ns);

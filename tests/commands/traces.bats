@@ -125,6 +125,8 @@ refused() {
         .realtime_ns = "1700000009000000001" else . end' >other.json
     [ "$(records end .end_ns "$STORY" other.json)" = '[10080000000]' ]
     [ "$(records calls .start_ns other.json "$STORY" | jq '.[3]')" = 10010000000 ]
+    jq '.events[-1].end_ns = "1152921504606846975"' other.json >late.json
+    refused 'too far from those of the other traces' "$STORY" late.json
 }
 
 @test "no recording counts twice" {
