@@ -92,7 +92,7 @@ typedef enum {
     CUA_ORDER_DONE, /* `a` is the image's layout; with `b`, libraries have gone */
     CUA_ORDER_MAP,  /* map `b` bytes of code at exactly `a` */
     CUA_ORDER_UNMAP,
-    CUA_ORDER_CALL,      /* call the function at `a` */
+    CUA_ORDER_CALL, /* call the function at `a` */
 } CuaOrder;
 
 /* The guest fills this in and counts up `asked`; the tracer overwrites it and sets `answered`. */
@@ -110,7 +110,7 @@ typedef struct {
     _Alignas(64) uint64_t tail;  /* only the tracer writes this line */
     uint32_t may_sleep;          /* the owner has no seccomp filter of its own, as far as we saw */
     _Alignas(64) uint32_t ready; /* `hello` is complete */
-    uint32_t ticket;             /* the owner's claim, plus one */
+    uint32_t ticket;             /* differs for each owner, and is 0 for none */
     uint32_t stalled;            /* a futex; the owner sets it while the ring is full */
     CuaHello hello;
     CuaExchange exchange;
@@ -130,8 +130,11 @@ typedef struct {
 
     _Alignas(64) uint32_t doorbell; /* a futex that the tracer sleeps on */
     uint32_t images;
-    uint32_t rings_claimed;
+    /* A thread takes a ring that has been used before if one is on offer, else the next fresh one.
+     */
     uint32_t rings_offered;
+    uint32_t offers_claimed;
+    uint32_t fresh_claimed;
     uint32_t rings_exhausted; /* every ring has a live owner, so waiting for one is useless */
     uint64_t lost_events;
     uint32_t buffer_owners[CUA_BUFFER_COUNT]; /* a ring, plus one */

@@ -95,7 +95,7 @@ static bool has_go_note(const char *notes, size_t size)
 {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) + 4 <= size;) {
         const ElfW(Nhdr) *note = (const void *)(notes + at);
-        if (strncmp((const char *)(note + 1), "Go", 3) == 0)
+        if (note->n_namesz > 2 && strcmp((const char *)(note + 1), "Go") == 0)
             return true;
         at += sizeof *note + ((note->n_namesz + 3UL) & -4UL) + ((note->n_descsz + 3UL) & -4UL);
     }

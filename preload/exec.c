@@ -2,7 +2,7 @@
 
 #include <alloca.h>
 #include <errno.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/mman.h>
 
 #include "preload/ask.h"

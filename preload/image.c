@@ -137,6 +137,8 @@ void cua_tracer_wake(void)
 
 void cua_sleep_on(uint32_t *word, uint32_t value)
 {
-    struct timespec limit = {.tv_nsec = 10000000};
+    /* Only the tracer's death needs the limit. A short one, in thousands of threads, would starve
+     * the tracer that they wait for. */
+    struct timespec limit = {.tv_nsec = 300000000};
     CUA_SYSCALL(SYS_futex, word, FUTEX_WAIT, value, &limit);
 }

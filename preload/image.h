@@ -31,5 +31,5 @@ void cua_image_new_epoch(void);
 /* Once the tracer has gone, this makes the guest inert and returns false. */
 bool cua_tracer_lives(void);
 void cua_tracer_wake(void);
-/* Sleeps while `*word` is `value`, for at most 10 ms. */
+/* Sleeps while `*word` is `value`, for a fraction of a second at most. */
 void cua_sleep_on(uint32_t *word, uint32_t value);

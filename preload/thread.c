@@ -6,40 +6,52 @@
 __thread CuaThreadState cua_thread = {.epoch = CUA_NO_EPOCH};
 __thread void *cua_wrapper_caller;
 
-static bool take_ticket(uint32_t *ticket)
+static bool take_number(uint32_t *claimed, uint32_t limit, uint32_t *number)
+{
+    *number = __atomic_load_n(claimed, __ATOMIC_RELAXED);
+    while ((int32_t)(limit - *number) > 0)
+        if (__atomic_compare_exchange_n(claimed, number, *number + 1, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
+            return true;
+    return false;
+}
+
+static bool take_ring(uint32_t *index, uint32_t *ticket)
 {
     CuaShm *shm = cua_guest.shm;
-    *ticket = __atomic_load_n(&shm->rings_claimed, __ATOMIC_RELAXED);
     while (cua_tracer_lives()) {
-        uint32_t offered = __atomic_load_n(&shm->rings_offered, __ATOMIC_ACQUIRE);
-        if ((int32_t)(offered - *ticket) > 0) {
-            if (__atomic_compare_exchange_n(&shm->rings_claimed, ticket, *ticket + 1, false,
-                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-                return true;
-        } else if (__atomic_load_n(&shm->rings_exhausted, __ATOMIC_RELAXED)) {
+        uint32_t offered = __atomic_load_n(&shm->rings_offered, __ATOMIC_ACQUIRE), number;
+        if (take_number(&shm->offers_claimed, offered, &number)) {
+            *index = shm->offers[number % CUA_RING_COUNT] % CUA_RING_COUNT;
+            *ticket = number << 1 | 1;
+            return true;
+        }
+        if (take_number(&shm->fresh_claimed, CUA_RING_COUNT, index)) {
+            *ticket = 2;
+            return true;
+        }
+        if (__atomic_load_n(&shm->rings_exhausted, __ATOMIC_RELAXED)) {
             __atomic_add_fetch(&shm->lost_events, 1, __ATOMIC_RELAXED);
             return false;
-        } else if (cua_may_sleep(NULL)) {
-            cua_tracer_wake();
-            cua_sleep_on(&shm->rings_offered, offered);
-        } else {
-            cua_pause();
         }
+        if (cua_may_sleep(NULL))
+            cua_sleep_on(&shm->rings_offered, offered);
+        else
+            cua_pause();
     }
     return false;
 }
 
 static CuaRing *claim(const CuaHello *hello)
 {
-    uint32_t ticket;
+    uint32_t index, ticket;
     cua_thread.epoch = CUA_NO_EPOCH;
-    if (!take_ticket(&ticket))
+    if (!take_ring(&index, &ticket))
         return NULL;
-    uint32_t index = cua_guest.shm->offers[ticket % CUA_RING_COUNT] % CUA_RING_COUNT;
     CuaRing *ring = &cua_guest.shm->rings[index];
     if (!ring->head) /* its first owner */
         ring->head = ring->tail = cua_ring_stretch(index).begin;
-    ring->ticket = ticket + 1;
+    ring->ticket = ticket;
     ring->hello = *hello;
     __atomic_store_n(&ring->ready, 1, __ATOMIC_RELEASE);
 
@@ -49,7 +61,7 @@ static CuaRing *claim(const CuaHello *hello)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     cua_thread.epoch = CUA_NO_EPOCH;
     cua_thread.limit = 0;
-    cua_thread.ticket = ticket + 1;
+    cua_thread.ticket = ticket;
     cua_thread.ring = ring;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     cua_thread.image = hello->image;

@@ -11,15 +11,18 @@
 #include "tracer/proc.h"
 
 enum {
-    /* More would spread short-lived threads over more memory. */
-    RINGS_ON_OFFER = 192,
     BUSY_POLL_NS = 100000,
     CALLS_POLL_NS = 2000000,
     WAITS_POLL_NS = 10000000,
     /* A turn that drains this many slots finds the program busy with calls. */
     BUSY_SLOTS = 512,
-    PERMIT_NS = 100000000,
+    PERMIT_NS = 300000000,
 };
+
+typedef struct {
+    guint64 ticks;
+    guint16 index;
+} Arrival;
 
 void cua_futex_wake(guint32 *word)
 {
@@ -45,35 +48,15 @@ static void hold_alive(pthread_mutex_t *alive)
     pthread_mutex_lock(alive);
 }
 
-static gboolean next_free_ring(CuaCollector *collector, guint16 *index)
+static void offer(CuaCollector *collector, guint32 index)
 {
-    GArray *free_rings = collector->free_rings;
-    if (free_rings->len) {
-        *index = g_array_index(free_rings, guint16, free_rings->len - 1);
-        g_array_set_size(free_rings, free_rings->len - 1);
-        return TRUE;
-    }
-    if (collector->fresh_rings == CUA_RING_COUNT)
-        return FALSE;
-    *index = (guint16)collector->fresh_rings++;
-    return TRUE;
-}
-
-static void offer_rings(CuaCollector *collector)
-{
-    gboolean ran_out = collector->offered == collector->claims_seen && collector->offered;
-    guint16 index;
-    while (collector->offered - collector->claims_seen < RINGS_ON_OFFER &&
-           next_free_ring(collector, &index)) {
-        guint32 place = collector->offered++ % CUA_RING_COUNT;
-        collector->offers[place] = collector->shm->offers[place] = index;
-    }
-    if (collector->shm->rings_offered == collector->offered)
-        return;
-    collector->shm->rings_exhausted = 0;
-    __atomic_store_n(&collector->shm->rings_offered, collector->offered, __ATOMIC_RELEASE);
-    if (ran_out)
-        cua_futex_wake(&collector->shm->rings_offered);
+    CuaShm *shm = collector->shm;
+    guint32 place = collector->offered++ % CUA_RING_COUNT;
+    collector->offers[place] = shm->offers[place] = (guint16)index;
+    shm->rings_exhausted = 0;
+    __atomic_store_n(&shm->rings_offered, collector->offered, __ATOMIC_RELEASE);
+    if (collector->fresh_seen == CUA_RING_COUNT)
+        cua_futex_wake(&shm->rings_offered);
 }
 
 static void publish_clock(CuaCollector *collector)
@@ -106,8 +89,8 @@ CuaCollector *cua_collector_new(CuaSession *session, const char *guest_path, GEr
     collector->segment_id = id;
     collector->buffer_count = buffer_count;
     collector->nonce = (guint64)g_random_int() << 32 | g_random_int();
-    collector->free_rings = g_array_new(FALSE, FALSE, sizeof(guint16));
     collector->claimed = g_array_new(FALSE, FALSE, sizeof(guint16));
+    collector->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrival));
     collector->images = g_hash_table_new(NULL, NULL);
     collector->poll_ns = CALLS_POLL_NS;
 
@@ -118,7 +101,6 @@ CuaCollector *cua_collector_new(CuaSession *session, const char *guest_path, GEr
     shm->buffer_count = buffer_count;
     g_strlcpy(shm->guest_path, guest_path, sizeof shm->guest_path);
     hold_alive(&shm->alive);
-    offer_rings(collector);
     cua_clock_tune(&session->clock);
     publish_clock(collector);
     return collector;
@@ -136,15 +118,15 @@ void cua_collector_stop(CuaCollector *collector)
 void cua_collector_free(CuaCollector *collector)
 {
     cua_collector_stop(collector);
-    for (guint i = 0; i < collector->fresh_rings; i++) {
+    for (guint i = 0; i < collector->fresh_seen; i++) {
         if (collector->feeds[i])
             g_array_unref(collector->feeds[i]->partials);
         g_free(collector->feeds[i]);
     }
     for (guint i = 0; i < CUA_LAYOUT_COUNT; i++)
         g_clear_pointer(&collector->layouts[i].space, cua_space_unref);
-    g_array_unref(collector->free_rings);
     g_array_unref(collector->claimed);
+    g_array_unref(collector->arrivals);
     g_hash_table_unref(collector->images);
     shmdt(collector->shm);
     g_free(collector);
@@ -211,8 +193,7 @@ static void recycle(CuaFeed *feed)
     feed->answered = 0;
     feed->may_sleep_until_ns = 0;
     feed->broken = feed->has_details = FALSE;
-    guint16 index = (guint16)feed->index;
-    g_array_append_val(collector->free_rings, index);
+    offer(collector, feed->index);
 }
 
 void cua_feed_close(CuaFeed *feed)
@@ -224,26 +205,63 @@ void cua_feed_close(CuaFeed *feed)
     }
 }
 
-/* In the order of their claims, so a parent is known before its child. A ring whose owner is
- * still writing its greeting, or died over it, is passed by. */
-gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only)
+static void note_claims(CuaCollector *collector)
 {
-    guint32 claims = __atomic_load_n(&collector->shm->rings_claimed, __ATOMIC_ACQUIRE);
+    guint32 claims = __atomic_load_n(&collector->shm->offers_claimed, __ATOMIC_ACQUIRE);
     while ((gint32)(claims - collector->claims_seen) > 0 &&
            collector->claims_seen != collector->offered)
         g_array_append_val(collector->claimed,
                            collector->offers[collector->claims_seen++ % CUA_RING_COUNT]);
+    guint32 fresh = __atomic_load_n(&collector->shm->fresh_claimed, __ATOMIC_ACQUIRE);
+    while (collector->fresh_seen < MIN(fresh, (guint32)CUA_RING_COUNT)) {
+        guint16 index = (guint16)collector->fresh_seen++;
+        g_array_append_val(collector->claimed, index);
+    }
+}
 
-    gboolean any = FALSE;
-    for (guint i = 0; i < collector->claimed->len;) {
+static int by_time(gconstpointer a, gconstpointer b)
+{
+    guint64 left = ((const Arrival *)a)->ticks, right = ((const Arrival *)b)->ticks;
+    return (left > right) - (left < right);
+}
+
+/* Moves the rings whose greeting is complete from `claimed` to `arrivals`. Returns whether any. */
+static gboolean gather_arrivals(CuaCollector *collector, const CuaGuestImage *only)
+{
+    note_claims(collector);
+    GArray *arrivals = collector->arrivals;
+    guint before = arrivals->len;
+    for (guint i = collector->claimed->len; i-- > 0;) {
         guint16 index = g_array_index(collector->claimed, guint16, i);
         const CuaRing *ring = &collector->shm->rings[index];
         if (!__atomic_load_n(&ring->ready, __ATOMIC_ACQUIRE) ||
-            (only && ring->hello.image != only->id)) {
+            (only && ring->hello.image != only->id))
+            continue;
+        /* A guest without a clock comes last. */
+        g_array_append_vals(arrivals, &(Arrival){ring->hello.ticks - 1, index}, 1);
+        g_array_remove_index_fast(collector->claimed, i);
+    }
+    return arrivals->len > before;
+}
+
+/* A parent's greeting is complete before its child exists. So once a second look finds no more,
+ * the order of time puts every parent first. */
+gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only)
+{
+    GArray *arrivals = collector->arrivals;
+    gboolean any = FALSE;
+    while (gather_arrivals(collector, only))
+        any = TRUE;
+    if (any)
+        g_array_sort(arrivals, by_time);
+    /* Greeting one drains others, which may need the rings of their image at once. */
+    for (guint i = 0; i < arrivals->len;) {
+        guint16 index = g_array_index(arrivals, Arrival, i).index;
+        if (only && collector->shm->rings[index].hello.image != only->id) {
             i++;
             continue;
         }
-        g_array_remove_index(collector->claimed, i);
+        g_array_remove_index(arrivals, i);
         open_feed(collector, index);
         any = TRUE;
     }
@@ -274,15 +292,19 @@ static void tend(CuaFeed *feed)
     }
 }
 
+static gboolean has_no_ring_left(const CuaCollector *collector)
+{
+    return collector->fresh_seen == CUA_RING_COUNT && collector->offered == collector->claims_seen;
+}
+
 static void find_rings(CuaCollector *collector)
 {
-    offer_rings(collector);
-    if (collector->offered != collector->claims_seen || collector->shm->rings_exhausted)
+    if (!has_no_ring_left(collector) || collector->shm->rings_exhausted)
         return;
     cua_tasks_sweep(collector->session->tasks, cua_now_ns(), TRUE);
-    offer_rings(collector);
-    if (collector->offered == collector->claims_seen) {
+    if (has_no_ring_left(collector)) {
         collector->shm->rings_exhausted = 1;
+        cua_futex_wake(&collector->shm->rings_offered);
         cua_session_note(collector->session, CUA_NOTE_MISSING, 0,
                          "More than %d threads ran at once; the others were not recorded.",
                          CUA_RING_COUNT);

@@ -79,10 +79,10 @@ struct CuaCollector {
     guint16 offers[CUA_RING_COUNT];
     guint32 offered;
     guint32 claims_seen;
-    guint32 fresh_rings; /* how many have ever been offered */
-    GArray *free_rings;  /* guint16 */
-    GArray *claimed;     /* guint16: rings that have an owner and no greeting yet */
-    GQueue live;         /* CuaFeed */
+    guint32 fresh_seen;
+    GArray *claimed;  /* guint16: rings that have an owner and no greeting yet */
+    GArray *arrivals; /* those with a greeting that we have yet to read */
+    GQueue live;      /* CuaFeed */
     GHashTable *images;
 
     /* Recent states of address spaces: a forked child says which one it has inherited. */
