@@ -30,17 +30,41 @@ static Side sum_up(const CuaMeasure *const *runs, guint count, gboolean knows_qu
     return side;
 }
 
+/* What the runs themselves say about the noise in the wall time and in a phase. */
+typedef struct {
+    guint64 wall_ns;
+    guint64 phase_ns;
+    guint64 drift_ns; /* how much time may move from one phase to another */
+} Noise;
+
+static Noise estimate_noise(const GPtrArray *profiles)
+{
+    guint64 busy_ns = G_MAXUINT64, doubtful_ns = 0, queued_ns = 0;
+    gboolean has_children = FALSE;
+    for (guint i = 0; i < profiles->len; i++) {
+        const CuaProfile *profile = profiles->pdata[i];
+        busy_ns = MIN(busy_ns, profile->busy_ns);
+        doubtful_ns = MAX(doubtful_ns, profile->doubtful_ns);
+        queued_ns = MAX(queued_ns, cua_profile_wall(profile)->queued_ns);
+        has_children |= profile->has_children;
+    }
+    /* Caches and clock speeds move CPU time. Among processes that run side by side, chance also
+     * decides which one the path takes, and so which phase it is in. */
+    guint64 wall_ns = busy_ns / 10 + doubtful_ns;
+    return (Noise){wall_ns, wall_ns + queued_ns / 20, has_children ? busy_ns : 0};
+}
+
 /* What a figure may differ by in two runs of one job, judged without repeats. */
-static guint64 likely_noise_ns(const CuaChange *change, guint64 busy_ns)
+static guint64 likely_noise_ns(const CuaChange *change, Noise noise)
 {
     guint64 queued_ns = 0;
     for (int side = 0; side < 2; side++)
         queued_ns += change->raw_ns[side] - MIN(change->ns[side], change->raw_ns[side]);
     switch (change->measure->kind) {
     case CUA_MEASURE_WALL:
+        return noise.wall_ns;
     case CUA_MEASURE_PHASE:
-        /* Caches and clock speeds move CPU time, and with it the edges between phases. */
-        return busy_ns / 10;
+        return noise.phase_ns;
     case CUA_MEASURE_API:
         /* Its queued time is an estimate: allow three deviations of a count of preemptions. */
         return (guint64)(3 * sqrt((double)queued_ns * PREEMPTION_NS));
@@ -61,7 +85,7 @@ static gboolean is_comparable(const CuaChanges *changes, CuaMeasureKind kind)
     return (changes->flags & (kind == CUA_MEASURE_API ? CUA_RUN_CALLS : CUA_RUN_WAITS)) != 0;
 }
 
-static void add_change(CuaChanges *changes, const CuaMeasure *const *row, guint64 busy_ns)
+static void add_change(CuaChanges *changes, const CuaMeasure *const *row, Noise noise)
 {
     CuaChange change = {0};
     for (guint i = 0; i < changes->runs[CUA_DIFF_BASE] + changes->runs[CUA_DIFF_NEW]; i++)
@@ -80,14 +104,31 @@ static void add_change(CuaChanges *changes, const CuaMeasure *const *row, guint6
         change.noise_ns = MAX(change.noise_ns, side.spread_ns);
     }
     if (MAX(changes->runs[CUA_DIFF_BASE], changes->runs[CUA_DIFF_NEW]) < ENOUGH_RUNS)
-        change.noise_ns = MAX(change.noise_ns, likely_noise_ns(&change, busy_ns));
+        change.noise_ns = MAX(change.noise_ns, likely_noise_ns(&change, noise));
     change.delta_ns = (gint64)(change.ns[CUA_DIFF_NEW] - change.ns[CUA_DIFF_BASE]);
-    change.significant = cua_change_size_ns(&change) > change.noise_ns;
-    change.regressed =
-        is_gated(change.measure->kind) && change.significant &&
-        (double)change.delta_ns > changes->tolerance * (double)change.ns[CUA_DIFF_BASE];
-    changes->regressions += change.regressed;
+
     g_array_append_val(changes->changes[change.measure->kind], change);
+}
+
+/* What the other phases lost is no growth, as far as it can be put down to chance. */
+static void allow_drift(GArray *phases, guint64 drift_ns)
+{
+    guint64 lost_ns = 0;
+    for (guint i = 0; i < phases->len; i++) {
+        const CuaChange *phase = &g_array_index(phases, CuaChange, i);
+        lost_ns += phase->delta_ns < 0 ? cua_change_size_ns(phase) : 0;
+    }
+    for (guint i = 0; i < phases->len; i++)
+        g_array_index(phases, CuaChange, i).noise_ns += MIN(lost_ns, drift_ns);
+}
+
+static void decide(CuaChanges *changes, CuaChange *change)
+{
+    change->significant = cua_change_size_ns(change) > change->noise_ns;
+    change->regressed =
+        is_gated(change->measure->kind) && change->significant &&
+        (double)change->delta_ns > changes->tolerance * (double)change->ns[CUA_DIFF_BASE];
+    changes->regressions += change->regressed;
 }
 
 static int by_size(const void *a, const void *b)
@@ -130,18 +171,19 @@ CuaChanges *cua_changes_new(const GPtrArray *profiles, guint base_runs, double t
                             .notes = g_ptr_array_new()};
     for (int kind = 0; kind < CUA_MEASURE_KIND_COUNT; kind++)
         changes->changes[kind] = g_array_new(FALSE, FALSE, sizeof(CuaChange));
-    guint64 busy_ns = G_MAXUINT64;
-    for (guint i = 0; i < profiles->len; i++) {
-        const CuaProfile *profile = profiles->pdata[i];
-        changes->flags &= profile->flags;
-        busy_ns = MIN(busy_ns, profile->flags & CUA_RUN_WAITS ? profile->busy_ns : 0);
-    }
+    for (guint i = 0; i < profiles->len; i++)
+        changes->flags &= ((const CuaProfile *)profiles->pdata[i])->flags;
+    Noise noise = estimate_noise(profiles);
 
     g_autoptr(GPtrArray) rows = cua_profiles_align(profiles);
     for (guint i = 0; i < rows->len; i++)
-        add_change(changes, rows->pdata[i], busy_ns);
-    for (int kind = 0; kind < CUA_MEASURE_KIND_COUNT; kind++)
+        add_change(changes, rows->pdata[i], noise);
+    allow_drift(changes->changes[CUA_MEASURE_PHASE], noise.drift_ns);
+    for (int kind = 0; kind < CUA_MEASURE_KIND_COUNT; kind++) {
+        for (guint i = 0; i < changes->changes[kind]->len; i++)
+            decide(changes, &g_array_index(changes->changes[kind], CuaChange, i));
         g_array_sort(changes->changes[kind], by_size);
+    }
     add_notes(changes, profiles);
     cua_changes_explain(changes);
     return changes;

@@ -41,7 +41,7 @@ void cua_diff_add(CuaDiff *diff, CuaDiffSide side, const CuaReport *report)
 
 static gboolean add_file(CuaDiff *diff, CuaDiffSide side, const char *path, GError **error)
 {
-    CuaProfile *profile = cua_profile_read(path, NULL, error);
+    CuaProfile *profile = cua_profile_read(path, error);
     if (profile)
         add_profile(diff, side, profile);
     return profile != NULL;

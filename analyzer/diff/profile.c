@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "analyzer/diff/contention.h"
 #include "analyzer/diff/stable.h"
 #include "analyzer/report/verdict.h"
 #include "analyzer/report/words.h"
@@ -13,6 +14,7 @@ typedef struct {
     CuaProfile *profile;
     const CuaFindings *findings;
     GHashTable *by_key;
+    CuaContention contention;
 } Builder;
 
 /* Adds `part` to the measure with its kind and `key`. The first part names the measure. */
@@ -44,33 +46,35 @@ static void add(Builder *builder, CuaMeasure part, const char *key)
 static void add_totals(Builder *builder)
 {
     const CuaFindings *findings = builder->findings;
-    const guint64 *ns = findings->breakdown.ns;
-    guint64 queued_ns = 0;
+    CuaBreakdown whole = findings->breakdown;
+    guint64 queued_ns[CUA_PHASE_COUNT];
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
-        queued_ns += findings->queued_ns[i];
+        queued_ns[i] = findings->phases[i].ns[CUA_RUNQUEUE];
+    for (guint i = 0; i < findings->hotspots->len; i++) {
+        const CuaHotspot *hotspot = findings->hotspots->pdata[i];
+        guint64 hidden_ns = cua_contention_ns(&builder->contention, hotspot);
+        queued_ns[hotspot->phase] += hidden_ns;
+        whole.ns[hotspot->category] -= hidden_ns;
+        whole.ns[CUA_RUNQUEUE] += hidden_ns;
+    }
+    builder->profile->doubtful_ns = builder->contention.doubtful_ns;
+    builder->profile->busy_ns = whole.ns[CUA_CPU] + whole.ns[CUA_LOAD] + whole.ns[CUA_CHILD];
+
     add(builder,
-        (CuaMeasure){CUA_MEASURE_WALL, .name = "wall time",
-                     .total_ns = findings->to_ns - findings->from_ns, .queued_ns = queued_ns},
+        (CuaMeasure){CUA_MEASURE_WALL, .name = "wall time", .total_ns = cua_breakdown_total(&whole),
+                     .queued_ns = whole.ns[CUA_RUNQUEUE]},
         "");
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
         add(builder,
             (CuaMeasure){CUA_MEASURE_PHASE, .name = cua_phase_name(i),
                          .total_ns = cua_breakdown_total(&findings->phases[i]),
-                         .queued_ns = findings->queued_ns[i]},
+                         .queued_ns = queued_ns[i]},
             cua_phase_name(i));
-
-    guint64 queued_loading_ns = queued_ns - ns[CUA_RUNQUEUE];
-    for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++) {
-        CuaMeasure part = {CUA_MEASURE_CATEGORY, i, .name = cua_category_name(i),
-                           .total_ns = ns[i]};
-        if (i == CUA_LOAD)
-            part.total_ns -= queued_loading_ns;
-        if (i == CUA_RUNQUEUE)
-            part.total_ns += queued_loading_ns;
-        add(builder, part, part.name);
-    }
-    builder->profile->busy_ns =
-        ns[CUA_CPU] + ns[CUA_LOAD] - queued_loading_ns + ns[CUA_CHILD] + ns[CUA_OTHER];
+    for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
+        add(builder,
+            (CuaMeasure){CUA_MEASURE_CATEGORY, i, .name = cua_category_name(i),
+                         .total_ns = whole.ns[i]},
+            cua_category_name(i));
 }
 
 /* The two sides may well be two builds under two names, so a root's name is no part of a key. */
@@ -99,7 +103,8 @@ static void add_hotspots(Builder *builder, const GPtrArray *hotspots)
         add(builder,
             (CuaMeasure){CUA_MEASURE_HOTSPOT, hotspot->category, hotspot->idle,
                          .name = hotspot->target, .detail = words->str,
-                         .total_ns = hotspot->total_ns, .queued_ns = hotspot->queued_ns,
+                         .total_ns = hotspot->total_ns,
+                         .queued_ns = cua_contention_ns(&builder->contention, hotspot),
                          .max_ns = hotspot->wait ? hotspot->max_ns : 0, .count = hotspot->count},
             key);
     }
@@ -151,27 +156,17 @@ static void add_commands(Builder *builder)
     }
 }
 
-/* Of the time in which the run's threads were able to run, the share that they had no core. */
-static double queued_share(const CuaFindings *findings)
-{
-    CuaBreakdown sum = {0};
-    for (guint i = 0; i < findings->timeline->threads->len; i++)
-        cua_thread_measure(findings->timeline->threads->pdata[i], findings->from_ns,
-                           findings->to_ns, &sum);
-    guint64 ready_ns = sum.ns[CUA_CPU] + sum.ns[CUA_RUNQUEUE];
-    return ready_ns ? (double)sum.ns[CUA_RUNQUEUE] / (double)ready_ns : 0;
-}
-
 /* Nothing says in which call a thread lost its core, so each function is charged its share. */
 static void add_apis(Builder *builder, const CuaRanking *ranking)
 {
-    double share = ranking->apis->len ? queued_share(builder->findings) : 0;
+
     for (guint i = 0; i < ranking->apis->len; i++) {
         const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
         add(builder,
             (CuaMeasure){CUA_MEASURE_API, .name = api->name, .detail = api->library,
                          .total_ns = api->total_ns,
-                         .queued_ns = (guint64)(share * (double)cua_api_ready_ns(api)),
+                         .queued_ns = (guint64)(builder->contention.queued_share *
+                                                (double)cua_api_ready_ns(api)),
                          .max_ns = api->max_ns, .count = api->calls},
             api->symbol);
     }
@@ -190,10 +185,12 @@ CuaProfile *cua_profile_new(const CuaReport *report)
         .pid = root ? root->pid : 0,
         .start_ns = timeline->run.start_ns,
         .realtime_ns = timeline->run.realtime_ns,
+        .has_children = timeline->processes->len > 1,
         .strings = g_string_chunk_new(4096),
     };
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
-    Builder builder = {profile, cua_report_findings(report), by_key};
+    Builder builder = {profile, cua_report_findings(report), by_key,
+                       cua_contention_assess(cua_report_findings(report))};
     add_totals(&builder);
     if (profile->flags & CUA_RUN_WAITS) {
         add_hotspots(&builder, builder.findings->hotspots);
@@ -206,9 +203,9 @@ CuaProfile *cua_profile_new(const CuaReport *report)
     return profile;
 }
 
-CuaProfile *cua_profile_read(const char *path, const CuaReportOptions *options, GError **error)
+CuaProfile *cua_profile_read(const char *path, GError **error)
 {
-    g_autoptr(CuaReport) report = cua_report_read((const char *[]){path, NULL}, options, error);
+    g_autoptr(CuaReport) report = cua_report_read((const char *[]){path, NULL}, NULL, error);
     return report ? cua_profile_new(report) : NULL;
 }
 

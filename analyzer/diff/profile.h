@@ -35,12 +35,14 @@ typedef struct {
     guint32 pid; /* likewise */
     guint64 start_ns;
     guint64 realtime_ns;
-    guint64 busy_ns; /* time on the path that depends on the machine's speed */
+    guint64 busy_ns;     /* time on the path that depends on the machine's speed */
+    guint64 doubtful_ns; /* time on the path that may have gone to a peer's wait for a core */
+    gboolean has_children;
     GStringChunk *strings;
 } CuaProfile;
 
 CuaProfile *cua_profile_new(const CuaReport *report);
-CuaProfile *cua_profile_read(const char *path, const CuaReportOptions *options, GError **error);
+CuaProfile *cua_profile_read(const char *path, GError **error);
 void cua_profile_free(CuaProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaProfile, cua_profile_free)
 

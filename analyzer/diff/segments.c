@@ -119,7 +119,7 @@ CuaSegments *cua_segments_read(const char *const *paths, GError **error)
     segments->segments = g_array_new(FALSE, FALSE, sizeof(Segment));
     g_array_set_clear_func(segments->segments, clear_segment);
     for (const char *const *path = paths; *path; path++) {
-        CuaProfile *profile = cua_profile_read(*path, NULL, error);
+        CuaProfile *profile = cua_profile_read(*path, error);
         if (!profile)
             return NULL;
         g_array_append_val(segments->segments, ((Segment){g_strdup(*path), .profile = profile}));

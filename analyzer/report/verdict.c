@@ -247,7 +247,8 @@ static void append_second(GString *out, const CuaFindings *findings, const CuaRa
         append_charge(out, findings, ranking, &second);
     } else if (first->category == CUA_CPU && queued_ns > first->total_ns / 5 &&
                queued_ns <= first->total_ns) {
-        g_string_append_printf(out, " For %s of that it was ready, but no core was free.",
+        g_string_append_printf(out, " The %s include %s of waiting for a free core.",
+                               cua_text_duration(first->total_ns).text,
                                cua_text_duration(queued_ns).text);
     }
 }

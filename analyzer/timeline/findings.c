@@ -164,11 +164,8 @@ static void add_stretch(CuaHotspots *hotspots, CuaStretch stretch, CuaFindings *
         CuaBreakdown measured = {0};
         cua_span_measure(span, part.from_ns, part.to_ns, &measured);
         cua_hotspots_add(hotspots, thread, span, part, &measured);
-        if (findings) {
+        if (findings)
             cua_breakdown_add(&findings->phases[span->phase], &measured);
-            findings->queued_ns[span->phase] +=
-                measured.ns[CUA_RUNQUEUE] + (guint64)(span->queued * (double)measured.ns[CUA_LOAD]);
-        }
         if (row)
             cua_breakdown_add(&row->critical, &measured);
     }

@@ -65,7 +65,6 @@ typedef struct {
     GArray *path;                         /* CuaStretch */
     CuaBreakdown breakdown;               /* along the path; sums to to_ns - from_ns */
     CuaBreakdown phases[CUA_PHASE_COUNT]; /* the same, by the phase of the process on the path */
-    guint64 queued_ns[CUA_PHASE_COUNT];   /* waiting for a core, also while loading */
     GPtrArray *hotspots;   /* CuaHotspot on the path, largest first; with `categories`, all */
     GPtrArray *background; /* CuaHotspot off the path, largest first and idle ones last */
     GPtrArray *commands;   /* CuaCommandRow, the largest share of the path first */

@@ -168,8 +168,12 @@ static void walk_thread(Walk *walk, const CuaThread *thread, guint64 from_ns)
             index--;
         const CuaSpan *span = &thread->spans[index];
         guint64 start_ns = MAX(span->wait ? span->wait->start_ns : span->start_ns, from_ns);
-        if (span->wait)
+        if (span->wait) {
             walk_wait(walk, thread, span->wait, start_ns, &chain);
+        } else if (span->category == CUA_PIPE) {
+            CuaPeer peer = cua_peers_bottleneck(thread, span);
+            follow(walk, thread, &peer, start_ns);
+        }
         go_back(walk, thread, start_ns);
     }
     walk->depth--;

@@ -8,8 +8,10 @@
 #define NOTICE_NS (15 * CUA_MS)
 /* A sampled instant is less exact. */
 #define SAMPLE_NS (30 * CUA_MS)
-/* Bounds the cost of one search. */
-enum { MAX_CANDIDATES = 256 };
+/* The stages of a pipeline start within this time of each other. */
+#define PIPELINE_NS (200 * CUA_MS)
+/* These bound the cost of one search. */
+enum { MAX_CANDIDATES = 256, MAX_STAGES = 8 };
 
 struct CuaPeers {
     const CuaTimeline *timeline;
@@ -188,4 +190,40 @@ CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
                          writes ? 1 : -1, process, wait);
     }
     return process_peer(CUA_PEER_PIPED, peer);
+}
+
+typedef struct {
+    const CuaProcess *process;
+    guint64 work_ns;
+} Busiest;
+
+static void consider(Busiest *busiest, const CuaProcess *process, const CuaSpan *span)
+{
+    CuaBreakdown sum = {0};
+    if (process->threads->len)
+        cua_thread_measure(process->threads->pdata[0], span->start_ns, span->end_ns, &sum);
+    guint64 work_ns = sum.ns[CUA_CPU] + sum.ns[CUA_RUNQUEUE] + sum.ns[CUA_FILE];
+    if (work_ns > busiest->work_ns)
+        *busiest = (Busiest){process, work_ns};
+}
+
+CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span)
+{
+    const CuaProcess *process = thread->process;
+    glong start = offsetof(CuaProcess, start_ns);
+    Busiest busiest = {.work_ns = (span->end_ns - span->start_ns) / 2};
+    guint started = count_before(process->children, start, span->end_ns);
+    for (guint i = started - MIN(started, MAX_STAGES); i < started; i++)
+        consider(&busiest, process->children->pdata[i], span);
+
+    const GPtrArray *siblings = process->parent ? process->parent->children : NULL;
+    guint own = siblings ? count_before(siblings, start, process->start_ns) : 0;
+    for (guint i = own - MIN(own, MAX_STAGES); siblings && i < MIN(siblings->len, own + MAX_STAGES);
+         i++) {
+        const CuaProcess *stage = siblings->pdata[i];
+        if (stage != process && stage->start_ns + PIPELINE_NS > process->start_ns &&
+            stage->start_ns < process->start_ns + PIPELINE_NS)
+            consider(&busiest, stage, span);
+    }
+    return process_peer(CUA_PEER_PIPED, busiest.process);
 }

@@ -32,3 +32,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
 CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait);
 /* On weaker evidence: a live child, or a neighbour in a pipeline. */
 CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait);
+/* For a span that went mostly to pipe waits below the threshold, which name no peer: the child or
+ * the stage of the pipeline that was at work meanwhile. */
+CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span);

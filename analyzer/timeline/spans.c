@@ -6,6 +6,11 @@
 /* The parts of a continued wait are joined across this much. */
 #define SEAM_NS (2 * CUA_MS)
 
+/* The kernel's work on a process that has exited is in no total. It takes up to about this long,
+ * and one more nanosecond for every so many bytes of its memory. */
+#define TEARDOWN_NS (CUA_MS / 4)
+enum { TEARDOWN_BYTES_PER_NS = 8 };
+
 /* A thread's mixes: these two for time that no slice covers, then one for each slice. */
 enum { SHORT_GAP, LONG_GAP, FIRST_SLICE };
 
@@ -251,6 +256,31 @@ static void mix_gaps(const CuaProcess *process, const Balance *balance, CuaMix g
     }
 }
 
+guint64 cua_process_cpu_limit_ns(const CuaProcess *process)
+{
+    return process->exit.user_ns + process->exit.system_ns + TEARDOWN_NS +
+           process->exit.max_rss_bytes / TEARDOWN_BYTES_PER_NS;
+}
+
+/* Nobody can read the CPU clock of a process that is gone, so its last slice counts as running
+ * throughout. Where that goes beyond its totals, it or its parent was waiting for a core. */
+static void correct_teardown(const CuaProcess *process, const Balance *balance)
+{
+    CuaThread *main = process->threads->len ? process->threads->pdata[0] : NULL;
+    if (!main || !main->span_count || !(process->exit.flags & CUA_EXIT_HAS_TOTALS))
+        return;
+    const CuaSpan *last = &main->spans[main->span_count - 1];
+    guint64 likely_ns = cua_process_cpu_limit_ns(process);
+    if (last->phase != CUA_PHASE_EXIT || !last->mix || last->mix < main->mixes + FIRST_SLICE ||
+        balance->cpu_ns <= likely_ns)
+        return;
+    CuaMix *mix = &main->mixes[last->mix - main->mixes];
+    double excess = (double)(balance->cpu_ns - likely_ns) / (double)(last->end_ns - last->start_ns);
+    excess = MIN(excess, mix->shares[CUA_CPU]);
+    mix->shares[CUA_CPU] -= excess;
+    mix->shares[CUA_RUNQUEUE] += excess;
+}
+
 static void classify(CuaSpan *span, gboolean has_waits)
 {
     if (span->wait) {
@@ -275,6 +305,7 @@ void cua_spans_build(CuaProcess *process, gboolean has_waits)
     Balance balance = {0};
     for (guint i = 0; i < process->threads->len; i++)
         cut_thread(process->threads->pdata[i], &balance);
+    correct_teardown(process, &balance);
     for (guint i = 0; i < process->threads->len; i++) {
         CuaThread *thread = process->threads->pdata[i];
         mix_gaps(process, &balance, thread->mixes);

@@ -114,6 +114,9 @@ CuaThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
 const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns);
 const CuaProgram *cua_process_program(const CuaProcess *process);
 
+/* The most CPU time that a process with totals can have taken, its teardown included. */
+guint64 cua_process_cpu_limit_ns(const CuaProcess *process);
+
 /* Whether a site ends in a line number, as opposed to naming a function or an address. */
 gboolean cua_site_has_line(const char *site);
 

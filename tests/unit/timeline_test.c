@@ -157,6 +157,19 @@ TEST(a_pipeline_leads_to_its_slow_stage)
     assert_int_equal(story_ms(story, CUA_SLEEP), 399);
 }
 
+TEST(short_pipe_waits_lead_to_the_stage_at_work)
+{
+    STORY(story);
+    guint32 shell = story_process(story, 0, "sh", 0, 400);
+    guint32 source = story_process(story, shell, "seq", 0, 400);
+    worker(story, shell, 0, 400);
+    CUA_PUT(story->sink, SLICE, slice, source, FALSE, story_at(0), story_at(400),
+            .ns = {[CUA_CPU] = story_ns(40), [CUA_PIPE] = story_ns(360)});
+    STORY_WAIT(story, shell, CHILD, 0, 400, .peer_process = source);
+    story_end(story);
+    story_expect(cua_report_verdict(story->report), "(100%) went to running on the CPU: \"work\"");
+}
+
 TEST(processes_that_wait_for_each_other_end_the_path)
 {
     STORY(story);
@@ -297,6 +310,7 @@ int main(void)
         cmocka_unit_test(sleeps_between_polls_belong_to_the_child),
         cmocka_unit_test(sleeps_that_outlast_a_child_stay_sleeps),
         cmocka_unit_test(a_pipeline_leads_to_its_slow_stage),
+        cmocka_unit_test(short_pipe_waits_lead_to_the_stage_at_work),
         cmocka_unit_test(processes_that_wait_for_each_other_end_the_path),
         cmocka_unit_test(a_parked_thread_leads_to_the_one_that_woke_it),
         cmocka_unit_test(a_programs_own_condition_names_the_busiest_sibling),
