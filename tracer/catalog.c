@@ -263,7 +263,8 @@ guint32 cua_catalog_site(CuaCatalog *catalog, const CuaProbe *probe, CuaFile *ca
     guint32 id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->sites, &key));
     if (id)
         return id;
-    if (catalog->session->options.external && probe->is_import && exports(caller, probe->symbol))
+    if (catalog->session->options.external && probe->is_import &&
+        exports(probe->file, probe->symbol))
         return 0;
     id = catalog->site_probes->len;
     g_hash_table_insert(catalog->sites, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id));

@@ -142,7 +142,8 @@ gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSin
         session->collector = guest_path ? cua_collector_new(session, guest_path, error) : NULL;
         if (!session->collector)
             return FALSE;
-        command.environment = environment = environment_with_guest(session->collector, guest_path);
+        environment = environment_with_guest(session->collector, guest_path);
+        command.environment = environment;
     }
 
     guint64 start_ns = cua_now_ns();
