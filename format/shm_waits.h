@@ -20,7 +20,7 @@ typedef struct {
 
 /* Zero when the ring is claimed. */
 typedef struct {
-    uint64_t since_ticks; /* the start of the wrapped call in progress, or 0; written last */
+    uint64_t since_ticks; /* the start of the wrapped call in progress, or 0 */
     uint64_t left_ticks;  /* the end of the latest one */
     uint64_t slice_ticks; /* when `sums` were last sent */
     uint64_t frame;       /* where on the stack the call in progress is */

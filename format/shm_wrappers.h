@@ -16,8 +16,8 @@
     X(sem_clockwait, CONDITION, 0)                                                                 \
     X(pthread_cond_clockwait, CONDITION, 0)                                                        \
     X(stat, PATH, 0)                                                                               \
-    X(stat64, PATH, 0) X(lstat, PATH, 0) X(lstat64, PATH, 0) X(fstatat, PATH, 1)                   \
-        X(fstatat64, PATH, 1)
+    X(stat64, PATH, 0)                                                                             \
+    X(lstat, PATH, 0) X(lstat64, PATH, 0) X(fstatat, PATH, 1) X(fstatat64, PATH, 1)
 #else
 #define CUA_NEWER_WRAPPERS(X)
 #endif
@@ -146,6 +146,11 @@ typedef struct {
 } CuaWrapper;
 
 #define CUA_WRAPPER_ROW(name, kind, argument) {#name, CUA_KIND_##kind, argument},
+
+static inline int cua_kind_is_poll(CuaCallKind kind)
+{
+    return kind == CUA_KIND_POLL || kind == CUA_KIND_SELECT || kind == CUA_KIND_EPOLL;
+}
 
 static inline CuaCategory cua_kind_category(CuaCallKind kind)
 {

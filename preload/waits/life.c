@@ -123,6 +123,13 @@ static void read_kernel_byte_counts(CuaExitMessage *message)
         message->flags |= CUA_EXITING_BYTES_OF_CHILDREN;
 }
 
+/* The reads and writes of stdio pass no wrapper. A stream's orientation outlasts fclose(). */
+static bool has_used(const char *name)
+{
+    const FILE *stream = cua_first_symbol(name);
+    return stream && stream->_mode;
+}
+
 /* What exit() has yet to flush, after our last chance to look. */
 static uint64_t buffered_bytes(void)
 {
@@ -147,7 +154,8 @@ static void send_exit(bool has_code, int code, bool will_flush)
         message.flags |= CUA_EXITING_HAS_USAGE;
         cua_life_read_usage(RUSAGE_SELF, &message.usage);
         uint64_t cpu_ns = message.usage.user_ns + message.usage.system_ns;
-        if (cua_waits.threaded || cpu_ns >= SHORT_PROCESS_CPU_NS)
+        if (cua_waits.threaded || cpu_ns >= SHORT_PROCESS_CPU_NS || has_used("_IO_2_1_stdout_") ||
+            has_used("_IO_2_1_stdin_"))
             read_kernel_byte_counts(&message);
     }
     /* Other threads could be closing streams under us. */

@@ -28,15 +28,19 @@ typedef struct {
     const ElfW(Dyn) * array_size;
     ElfW(Dyn) own_init;
     ElfW(Dyn) own_array;
-    uintptr_t thunk;
+    uintptr_t array_thunk;
+    bool started;
 } Slot;
 
+/* Each has two thunks: one stands for DT_INIT, the next for the whole array of constructors. */
+enum { SLOT_COUNT = CUA_INIT_THUNK_COUNT / 2 };
+
 extern const char cua_init_thunks[];
-void cua_loader_construct(int argc, char **argv, char **envp, unsigned index);
+void cua_loader_construct(int argc, char **argv, char **envp, unsigned thunk);
 CUA_EXPORT void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 
 /* The loader's lock is held wherever these are used. */
-CUA_SPARSE Slot cua_init_slots[CUA_INIT_THUNK_COUNT];
+CUA_SPARSE Slot cua_init_slots[SLOT_COUNT];
 static unsigned first_free_slot;
 static Map *program;
 static bool inside_init;
@@ -93,21 +97,23 @@ static void redirect(Map *map, bool in_init)
         map->info[DT_INIT_ARRAYSZ] = &no_constructor;
         return;
     }
-    while (first_free_slot < CUA_INIT_THUNK_COUNT && cua_init_slots[first_free_slot].map)
+    while (first_free_slot < SLOT_COUNT && cua_init_slots[first_free_slot].map)
         first_free_slot++;
-    if (first_free_slot == CUA_INIT_THUNK_COUNT)
+    if (first_free_slot == SLOT_COUNT)
         return;
 
     Slot *slot = &cua_init_slots[first_free_slot];
-    uintptr_t thunk = (uintptr_t)cua_init_thunks + (size_t)first_free_slot * CUA_INIT_THUNK_BYTES;
+    uintptr_t thunk =
+        (uintptr_t)cua_init_thunks + (size_t)first_free_slot * 2 * CUA_INIT_THUNK_BYTES;
     *slot = (Slot){
         .map = map,
         .init = map->info[DT_INIT],
         .array = map->info[DT_INIT_ARRAY],
         .array_size = map->info[DT_INIT_ARRAYSZ],
         .own_init = {DT_INIT, {thunk - map->public.l_addr}},
-        .own_array = {DT_INIT_ARRAY, {(uintptr_t)&slot->thunk - map->public.l_addr}},
-        .thunk = thunk,
+        .own_array = {DT_INIT_ARRAY, {(uintptr_t)&slot->array_thunk - map->public.l_addr}},
+        .array_thunk = thunk + CUA_INIT_THUNK_BYTES,
+        .started = in_init,
     };
     map->info[DT_INIT_ARRAY] = &slot->own_array;
     map->info[DT_INIT_ARRAYSZ] = &one_constructor;
@@ -117,15 +123,17 @@ static void redirect(Map *map, bool in_init)
         map->info[DT_INIT] = &slot->own_init;
 }
 
-/* The loader calls this twice for a library: as its DT_INIT, then as its only constructor. */
-void cua_loader_construct(int argc, char **argv, char **envp, unsigned index)
+void cua_loader_construct(int argc, char **argv, char **envp, unsigned thunk)
 {
+    unsigned index = thunk / 2;
     Slot slot = cua_init_slots[index];
     Map *map = slot.map;
     uintptr_t bias = map->public.l_addr;
-    if (map->info[DT_INIT] != slot.init) {
-        map->info[DT_INIT] = slot.init;
+    map->info[DT_INIT] = slot.init;
+    cua_init_slots[index].started = true;
+    if (!slot.started)
         send_constructors(map, false);
+    if (thunk % 2 == 0) {
         inside_init = true;
         if (slot.init)
             ((Constructor)(bias + slot.init->d_un.d_ptr))(argc, argv, envp);

@@ -33,18 +33,22 @@ void cua_polls_forget(int fd)
         cua_watches[fd].epoll_fd_plus_one = 0;
 }
 
-void cua_polls_watch(const CuaCall *call)
+int cua_polls_watch(const CuaCall *call)
 {
+    int result = (int)cua_wrap_forward(call);
+    if (result != 0)
+        return result;
     unsigned fd = (unsigned)call->arguments[2];
     const struct epoll_event *event = (const struct epoll_event *)call->arguments[3];
     if ((int)call->arguments[1] == EPOLL_CTL_DEL) {
         cua_polls_forget((int)fd);
-    } else if (fd < WATCH_COUNT && event) {
+    } else if (fd < WATCH_COUNT) {
         cua_watches[fd] = (Watch){event->data.u64, (int)call->arguments[0] + 1};
         *hint_for(event->data.u64) = (uint16_t)fd;
         if (fd >= watch_limit)
             watch_limit = fd + 1;
     }
+    return 0;
 }
 
 static int fd_of_cookie(uint64_t cookie)

@@ -49,7 +49,7 @@ CuaAction cua_spawn_vfork(const CuaCall *call, CuaRingWaits *waits)
 
     /* By the time the child execs it has overwritten the stack, so the snapshot goes ahead. */
     cua_place_send(call);
-    if (!cua_timing_begin(call, waits, 0))
+    if (!cua_timing_begin(call, waits))
         return (CuaAction){.jump = cua_real_vfork};
     cua_vfork_caller = call->return_address;
     if (cua_guest.flags & CUA_GUEST_CALLS)
@@ -107,7 +107,7 @@ long cua_spawn_run(const CuaCall *call, CuaRingWaits *waits)
     cua_place_prepare();
     cua_polled_child = 0;
     spawning = call;
-    long result = cua_timing_call(call, waits);
+    long result = cua_timing_call(call, waits).result;
     spawning = outer;
     /* system(NULL) only asks whether there is a shell. */
     if (cua_call_kind(call) == CUA_KIND_SYSTEM && call->arguments[0] && (int)result != -1)
@@ -150,7 +150,8 @@ long cua_spawn_reap(CuaCall *call, CuaRingWaits *waits)
 
     int32_t wanted = wanted_child(call);
     cua_polled_child = options & WNOHANG ? 0 : wanted;
-    int result = (int)(options & WNOHANG ? cua_wrap_forward(call) : cua_timing_call(call, waits));
+    int result =
+        (int)(options & WNOHANG ? cua_wrap_forward(call) : cua_timing_call(call, waits).result);
     cua_polled_child = 0;
     if (result < 0 || cua_spawn_in_vfork())
         return result;

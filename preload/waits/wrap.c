@@ -34,16 +34,14 @@ void *cua_wrap_real(CuaCallId id)
 
 static long call_real(const CuaCall *call)
 {
-    typedef long (*Function)(long, ...);
+    if (!(call->id & CUA_CALL_RAW))
+        return cua_wrap_call(cua_wrap_real(call->id), call);
     const long *a = call->arguments;
-    const long *more = call->stack_arguments;
-    if (call->id & CUA_CALL_RAW)
-        return ((Function)more[1])(more[0], a[0], a[1], a[2], a[3], a[4], a[5]);
-    return ((Function)cua_wrap_real(call->id))(a[0], a[1], a[2], a[3], a[4], a[5], more[0],
-                                               more[1]);
+    long (*real)(long, ...) = (long (*)(long, ...))call->stack_arguments[1];
+    return real(call->stack_arguments[0], a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-long cua_wrap_forward(const CuaCall *call)
+long cua_wrap_forward_slowly(const CuaCall *call)
 {
     if (!(cua_guest.flags & CUA_GUEST_CALLS) || (call->id & CUA_CALL_RAW))
         return call_real(call);
@@ -95,11 +93,9 @@ static bool waits_for_file_lock(const CuaCall *call)
 static void prepare(CuaCall *call, CuaRingWaits *waits)
 {
     switch (cua_call_kind(call)) {
-    case CUA_KIND_WATCH:
-        cua_polls_watch(call);
-        break;
+
     case CUA_KIND_WAKE:
-        cua_timing_wake(call->arguments[0]);
+        cua_outcome_wake(call->arguments[0]);
         break;
     case CUA_KIND_START:
         cua_life_begin(call);
@@ -133,10 +129,13 @@ CuaAction cua_wrap(CuaCall *call)
     CuaCallKind kind = cua_call_kind(call);
     switch (kind) {
     case CUA_KIND_FCNTL:
-        return waits_for_file_lock(call) ? result(cua_timing_call(call, waits)) : pass_on(call);
+        return waits_for_file_lock(call) ? cua_timing_call(call, waits) : pass_on(call);
     case CUA_KIND_CLOSE:
-        cua_descriptor_forget((int)call->arguments[0]);
-        return result(cua_timing_call(call, waits));
+        if (!cua_spawn_in_vfork())
+            cua_descriptor_forget((int)call->arguments[0]);
+        return cua_timing_call(call, waits);
+    case CUA_KIND_WATCH:
+        return result(cua_polls_watch(call));
     case CUA_KIND_DUP:
         return result(duplicate(call));
     case CUA_KIND_REAP:
@@ -155,7 +154,7 @@ CuaAction cua_wrap(CuaCall *call)
         return pass_on_for_good(call);
     default:
         if (kind < CUA_KIND_DUP)
-            return result(cua_timing_call(call, waits));
+            return cua_timing_call(call, waits);
         prepare(call, waits);
         return pass_on(call);
     }
@@ -171,7 +170,7 @@ static int row_of_syscall(long number, const long arguments[6])
         case FUTEX_WAIT_BITSET:
             return CUA_CALL_futex;
         case FUTEX_WAKE:
-            cua_timing_wake(arguments[0]);
+            cua_outcome_wake(arguments[0]);
             return -1;
         default:
             return -1;

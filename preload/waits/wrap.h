@@ -47,18 +47,33 @@ static inline CuaCallKind cua_call_kind(const CuaCall *call)
 /* wrap.c */
 CuaAction cua_wrap(CuaCall *call);
 void *cua_wrap_real(CuaCallId id);
-long cua_wrap_forward(const CuaCall *call);
+long cua_wrap_forward_slowly(const CuaCall *call);
+extern void *cua_real_functions[CUA_CALL_COUNT];
+
+static inline long cua_wrap_call(void *function, const CuaCall *call)
+{
+    const long *a = call->arguments;
+    const long *more = call->stack_arguments;
+    return ((long (*)(long, ...))function)(a[0], a[1], a[2], a[3], a[4], a[5], more[0], more[1]);
+}
+
+/* Calls the real function. */
+static inline long cua_wrap_forward(const CuaCall *call)
+{
+    bool plain = call->id < CUA_CALL_COUNT && !(cua_guest.flags & CUA_GUEST_CALLS);
+    void *real = plain ? cua_real_functions[call->id] : NULL;
+    return __builtin_expect(real != NULL, 1) ? cua_wrap_call(real, call)
+                                             : cua_wrap_forward_slowly(call);
+}
 
 /* timing.c */
-long cua_timing_call(const CuaCall *call, CuaRingWaits *waits);
+CuaAction cua_timing_call(const CuaCall *call, CuaRingWaits *waits);
 /* Returns false if another call is in progress. */
-bool cua_timing_begin(const CuaCall *call, CuaRingWaits *waits, uint64_t subject);
+bool cua_timing_begin(const CuaCall *call, CuaRingWaits *waits);
 /* Ends the call in progress without its frame, which may be gone. */
 void cua_timing_cut(CuaRingWaits *waits, CuaOutcome outcome, int32_t child);
 /* Sends the sums and the thread's counters, unless a call is in progress. */
 void cua_timing_slice(CuaRingWaits *waits);
-/* Notes this thread as the last to signal the condition at `address`. */
-void cua_timing_wake(uintptr_t address);
 
 /* descriptors.c */
 /* From a cache that is at most a slice old. */
@@ -76,7 +91,8 @@ typedef struct {
     unsigned long words[CUA_SELECT_WORDS];
 } CuaSelected;
 
-void cua_polls_watch(const CuaCall *call);
+/* Makes a call of epoll_ctl. */
+int cua_polls_watch(const CuaCall *call);
 void cua_polls_forget(int fd);
 /* select() clears its sets when it times out, so their start is saved first. */
 void cua_polls_save(const CuaCall *call, CuaSelected *selected);
@@ -84,6 +100,18 @@ void cua_polls_save(const CuaCall *call, CuaSelected *selected);
 int cua_polls_ready(const CuaCall *call, bool *writing);
 /* A connection that a poll watched, or -1. */
 int cua_polls_connection(const CuaCall *call, const CuaSelected *selected);
+
+/* outcome.c */
+/* Notes this thread as the last to signal the condition at `address`. */
+void cua_outcome_wake(uintptr_t address);
+void cua_outcome_note_write(const CuaCall *call);
+bool cua_kind_has_descriptor(CuaCallKind kind);
+CuaOutcome cua_outcome_of(const CuaCall *call, int result);
+/* The descriptor whose type gives the call its category, or -1. */
+int cua_outcome_descriptor(const CuaCall *call, int result, uint64_t now_ticks, bool *writing);
+/* Fills in the message's target and thread. */
+void cua_outcome_describe(const CuaCall *call, int result, uint64_t subject,
+                          const CuaSelected *selected, CuaWaitMessage *message);
 
 /* place.c */
 /* Looks up what cua_place_send_line() needs, so that forked children need not. */

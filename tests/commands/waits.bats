@@ -139,11 +139,12 @@ END
 }
 
 @test "totals are each process's own" {
-    record sh -c 'dd if=/dev/zero of=data bs=32M count=2 2>/dev/null; echo abc | cat >small; true'
+    record sh -c 'dd if=/dev/zero of=data bs=32M count=2 2>/dev/null; echo abc | cat >small; seq 5000 >numbers; true'
     holds '.processes[] | select(.argv[0] == "dd") | .read_bytes >= 67108864 and
         .written_bytes >= 67108864 and .max_rss_bytes > 33554432 and .page_faults > 0 and
         .user_ns + .system_ns > 1e6'
     holds '.processes[] | select(.argv[0] == "cat") | .written_bytes == 4'
+    holds ".processes[] | select(.argv[0] == \"seq\") | .written_bytes == $(wc -c <numbers)"
     holds '.processes[0] | .written_bytes < 1000 and .max_rss_bytes < 33554432'
 }
 

@@ -108,14 +108,15 @@ static void send_piece(CuaThreadState *state, guint64 end_ns)
     draft->start_ns = draft->end_ns;
 }
 
-/* `slack_ns` is how far off the span's start and end may be. */
-static void close_span(CuaThreadState *state, guint64 end_ns, guint64 slack_ns)
+/* `slack_ns` is how far off the span's start and end may be. A span below the threshold is left to
+ * the next slice, unless it `is_last`. */
+static void close_span(CuaThreadState *state, guint64 end_ns, guint64 slack_ns, gboolean is_last)
 {
     CuaDraft *draft = &state->span.draft;
     draft->end_ns = end_ns;
     judge_timeout(draft, draft->deadline_ns && end_ns + slack_ns >= draft->deadline_ns);
     judge_waker(state, draft);
-    if ((draft->flags & CUA_WAIT_CONTINUED) ||
+    if (is_last || (draft->flags & CUA_WAIT_CONTINUED) ||
         cua_less(end_ns, draft->start_ns) >= state->waits->session->options.threshold_ns)
         send_piece(state, end_ns);
     state->last_hint = draft->category;
@@ -129,7 +130,7 @@ void cua_sampler_yield(CuaThreadState *state, const CuaReading *reading, guint64
     if (span->open && !span->token) {
         guint64 ran_ns = cua_less(reading->cpu_ns, span->reading.cpu_ns);
         guint64 end_ns = MAX(cua_less(awake_ns, ran_ns), MIN(span->seen_ns, awake_ns));
-        close_span(state, end_ns, SHORTEST_PERIOD_NS);
+        close_span(state, end_ns, SHORTEST_PERIOD_NS, FALSE);
     } else if (span->open) {
         drop_span(state);
     }
@@ -183,11 +184,19 @@ static void take_stack(CuaThreadState *state)
         cua_stack_from_outside(state, span->stack_pointer, span->pc, &span->draft);
 }
 
+static gboolean piece_is_due(const CuaThreadState *state, guint64 now_ns)
+{
+    const CuaDraft *draft = &state->span.draft;
+    guint64 least_ns =
+        draft->flags & CUA_WAIT_CONTINUED ? 0 : state->waits->session->options.threshold_ns;
+    return now_ns >= draft->start_ns + MAX(least_ns, PIECE_NS);
+}
+
 static void continue_call(CuaThreadState *state, guint64 now_ns)
 {
     CuaSpan *span = &state->span;
     span->seen_ns = now_ns;
-    if (now_ns < span->draft.start_ns + PIECE_NS || !cua_sampler_read(state, &span->reading))
+    if (!piece_is_due(state, now_ns) || !cua_sampler_read(state, &span->reading))
         return;
     read_shorts(state, &span->reading);
     take_stack(state);
@@ -201,6 +210,10 @@ static gboolean follow_timed_call(CuaThreadState *state, guint64 now_ns)
     guint64 token = state->exact ? state->syscall.start_ns
                     : ring       ? __atomic_load_n(&ring->waits.since_ticks, __ATOMIC_ACQUIRE)
                                  : 0;
+    /* A call that stayed below the threshold ends without a message. */
+    if (ring && state->span.token && state->span.token != token &&
+        !cua_feed_is_behind(state->thread->feed))
+        drop_span(state);
     if (!token)
         return FALSE;
     if (state->span.open) {
@@ -289,7 +302,7 @@ static void look_again(CuaThreadState *state, const CuaReading *reading)
     if (state->span.open)
         close_span(state,
                    busy_ns > span_ns ? cua_less(reading->time_ns, busy_ns) : since_ns + part_ns,
-                   span_ns);
+                   span_ns, FALSE);
     state->ran_ns = cua_less(reading->cpu_ns, state->look.cpu_ns);
     state->look = *reading;
     if (blocked)
@@ -344,7 +357,7 @@ static void look(CuaThreadState *state, guint64 now_ns)
         span->seen_ns = state->look.time_ns = reading.time_ns;
         state->ran_ns = 0;
         take_stack(state);
-        if (reading.time_ns >= span->draft.start_ns + PIECE_NS)
+        if (piece_is_due(state, reading.time_ns))
             send_piece(state, reading.time_ns);
     } else if (guest_is_quiet(state)) {
         read_shorts(state, &reading);
@@ -470,7 +483,7 @@ void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)
         /* A wait that was cut short by the end was not woken either. */
         if (span->draft.deadline_ns && (is_alive || span->token))
             span->draft.deadline_ns = 1;
-        close_span(state, time_ns, SHORTEST_PERIOD_NS);
+        close_span(state, time_ns, SHORTEST_PERIOD_NS, TRUE);
     } else if (state->look.time_ns > state->ledger.time_ns) {
         state->look.time_ns = MIN(state->look.time_ns, time_ns);
         cua_ledger_advance(state, &state->look, NULL);
@@ -487,7 +500,7 @@ void cua_waits_syscall_entered(CuaWaits *waits, CuaThread *thread, guint64 numbe
 {
     CuaThreadState *state = cua_thread_state(waits, thread);
     if (state->span.open)
-        close_span(state, time_ns, 0);
+        close_span(state, time_ns, 0, FALSE);
     state->exact = TRUE;
     state->syscall = (CuaSyscall){number, {0}, stack, pc, time_ns};
     memcpy(state->syscall.arguments, arguments, sizeof state->syscall.arguments);

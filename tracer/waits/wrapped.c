@@ -99,7 +99,7 @@ static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft
 {
     CuaProcess *process = state->thread->process;
     CuaCallKind kind = cua_wrappers[message->call].kind;
-    gboolean polls = kind == CUA_KIND_POLL || kind == CUA_KIND_SELECT || kind == CUA_KIND_EPOLL;
+    gboolean polls = cua_kind_is_poll(kind);
     if (kind == CUA_KIND_FILE_LOCK || kind == CUA_KIND_FCNTL ||
         cua_kind_category(kind) == CUA_DNS) {
         draft->category = cua_kind_category(kind);
