@@ -12,6 +12,9 @@
 #define CUA_MS (1000 * CUA_US)
 #define CUA_SECOND (1000 * CUA_MS)
 
+/* The least time between two looks at a thread. */
+#define CUA_SAMPLE_PERIOD_NS (5 * CUA_MS)
+
 typedef struct CuaScript CuaScript;
 
 /* A child that shares its parent's memory tells where it comes from just before it is known. */
@@ -302,9 +305,32 @@ void cua_totals_finish(CuaProcessState *owner);
 void cua_sampler_round(CuaWaits *waits, guint64 now_ns);
 /* Fails if the thread has gone. */
 gboolean cua_sampler_read(CuaThreadState *state, CuaReading *reading);
-/* The guest has spoken at `reading`, after running since at least `awake_ns`. */
-void cua_sampler_yield(CuaThreadState *state, const CuaReading *reading, guint64 awake_ns);
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns);
+
+/* spans.c */
+const CuaRing *cua_thread_ring_of(const CuaThreadState *state);
+/* Gives a sampled reading the sums that the guest has not sent yet. */
+void cua_span_read_shorts(const CuaThreadState *state, CuaReading *reading);
+/* Returns whether the thread is in a call that a wrapper or ptrace is timing. */
+gboolean cua_span_follow_timed_call(CuaThreadState *state, guint64 now_ns);
+void cua_span_take_stack(CuaThreadState *state);
+gboolean cua_span_piece_is_due(const CuaThreadState *state, guint64 now_ns);
+/* Sends the span up to `end_ns`; the rest of it, if any, continues that wait. */
+void cua_span_send_piece(CuaThreadState *state, guint64 end_ns);
+/* `slack_ns` is how far off the span's start and end may be. A span below the threshold is left to
+ * the next slice, unless it `is_last`. */
+void cua_span_close(CuaThreadState *state, guint64 end_ns, guint64 slack_ns, gboolean is_last);
+/* The guest has spoken at `reading`, after running since at least `awake_ns`. */
+void cua_span_yield(CuaThreadState *state, const CuaReading *reading, guint64 awake_ns);
+void cua_span_drop(CuaThreadState *state);
+void cua_draft_judge_timeout(CuaDraft *draft, gboolean timed_out);
+void cua_draft_judge_waker(const CuaThreadState *state, CuaDraft *draft);
+
+/* exact.c */
+void cua_exact_open_span(CuaThreadState *state);
+
+/* goroutines.c */
+void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns);
 
 /* syscalls.c */
 /* Fills in the draft for a system call. Returns FALSE for one that is not known to block. */

@@ -49,7 +49,7 @@ static gboolean advance(CuaThreadState *state, const CuaReading *reading, CuaDra
 void cua_wrapped_slice(CuaThreadState *state, const CuaSliceMessage *message)
 {
     CuaReading reading = reading_of(state, message);
-    cua_sampler_yield(state, &reading, reading.time_ns);
+    cua_span_yield(state, &reading, reading.time_ns);
     advance(state, &reading, NULL);
 }
 
@@ -139,7 +139,7 @@ void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *sent, gsize s
     if (state->span.open && state->span.token == message.start_ticks)
         draft.flags |= state->span.draft.flags & CUA_WAIT_CONTINUED;
     state->finished_token = message.start_ticks;
-    cua_sampler_yield(state, &reading, draft.start_ns);
+    cua_span_yield(state, &reading, draft.start_ns);
 
     cua_target_apply(cua_process_state(state->thread->process), &message.target, &draft);
     judge(state, &message, &draft);
