@@ -19,12 +19,15 @@ outcome() {
     echo "status $status"
 }
 
-# unharmed COMMAND...: it does the same with all of libc and libstdc++ probed.
+# unharmed COMMAND...: it does the same with all of libc and libstdc++ probed, also when their
+# own calls go round the probes.
 unharmed() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
     cua symbols "$(library libc.so.6)" >list
     cua symbols "$(library libstdc++.so.6)" >>list
     outcome "$@" >expected
+    outcome cua-lt -c -E list --external "$@" >actual
+    diff -u expected actual
     outcome cua-lt -c -E list --save run.trace "$@" >actual
     diff -u expected actual
     cua report --json run.trace | jq -e '.lost_events == 0 and (.apis | length) > 30'
