@@ -245,7 +245,7 @@ static void run_trials(gsize distance)
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_ptr_not_equal(space, MAP_FAILED);
     Page *page = (Page *)space;
-    guint8 *copy = page->copy + distance;
+    guint8 *copy = space + offsetof(Page, copy) + distance;
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     for (guint round = 0; round < ROUNDS; round++) {
         Trial trial = {.random = random, .page = page};
