@@ -25,6 +25,7 @@ readelf --dyn-syms libapi.so >"$corpus/list/readelf"
 cua-lt -E list ./demo >"$corpus/perf_log/mangled" 2>&1
 cua-lt -C -E list ./demo >"$corpus/perf_log/demangled" 2>&1
 
+cp "$example"/../../../traces/*.json "$corpus/trace_json"
 cua-lt -c --args -E list --save calls ./demo >/dev/null 2>&1
 cua run -q -E list -o waits -- sh -c './demo | cat; sleep 0.01' >/dev/null
 for trace in calls waits; do
