@@ -32,6 +32,6 @@ def rows(bench: Bench) -> Iterator[Row]:
               ("uftrace dump", race.time_s("uftrace")), ratio_at_most=1 / 2)
 
     shell(f"{RECORD} ./loop {STREAMED_CALLS} 1")
-    for form in ("chrome", "perfetto", "folded", "csv"):
+    for form in ("json", "perfetto", "chrome", "folded", "csv", "otlp"):
         yield Row(f"the {form} export of 50 million calls: peak memory",
                   peak_mb(f"cua export --format {form} trace"), "MB", at_most=100)
