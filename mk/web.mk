@@ -2,7 +2,7 @@
 
 WEB_PAGE := $(wildcard analyzer/web/page/*)
 WEB_TOOLS := tests/web/node_modules/.bin
-WEB_SCRIPTS := $(filter %.js,$(WEB_PAGE)) $(wildcard tests/web/*.js)
+WEB_SCRIPTS := $(filter %.js,$(WEB_PAGE)) $(wildcard tests/web/*.js tests/consumers/*.js)
 
 $(BUILD)/obj/analyzer/web/page.o: $(WEB_PAGE)
 

@@ -18,7 +18,7 @@ export default [
         },
     },
     {
-        files: ["tests/web/*.js"],
+        files: ["tests/**/*.js"],
         languageOptions: { globals: { ...globals.node, ...globals.browser } },
     },
 ];
