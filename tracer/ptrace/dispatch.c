@@ -7,6 +7,7 @@
 #include "tracer/ptrace/hits.h"
 #include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/signals.h"
+#include "tracer/ptrace/sigtrap.h"
 #include "tracer/ptrace/syscalls.h"
 
 enum {
@@ -18,10 +19,15 @@ enum {
 
 static void take_signal(CuaTracee *tracee, gboolean was_stepping, const CuaStop *stop)
 {
-    siginfo_t info;
     CuaRegisters registers;
-    if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) != 0 ||
-        !cua_registers_get(tracee->tid, &registers))
+    siginfo_t info = {.si_signo = WSTOPSIG(stop->status), .si_code = SI_KERNEL};
+    if (!cua_registers_get(tracee->tid, &registers))
+        return;
+    /* Where the program has no use for SIGTRAP, one at our int3 is ours without asking. */
+    if (info.si_signo == SIGTRAP && !was_stepping && cua_sigtrap_is_unused(tracee) &&
+        cua_hits_take(tracee, &info, &registers, stop->time_ns))
+        return;
+    if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) != 0)
         return;
     gboolean is_trap = info.si_signo == SIGTRAP;
     gboolean is_step = is_trap && was_stepping && cua_signals_handler_entered(tracee, &info);

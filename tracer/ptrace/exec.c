@@ -58,10 +58,22 @@ static gboolean lacks_privileges(const char *program)
            getxattr(program, "security.capability", NULL, 0) > 0;
 }
 
+/* The path under which the tracee itself finds `program`, or NULL. */
+static char *own_path(const CuaTracee *tracee, const char *program)
+{
+    g_autofree char *path = g_file_read_link(program, NULL);
+    g_autofree char *seen = path ? g_strdup_printf("/proc/%d/root%s", tracee->tid, path) : NULL;
+    struct stat running, found;
+    if (!seen || stat(program, &running) != 0 || stat(seen, &found) != 0 ||
+        running.st_dev != found.st_dev || running.st_ino != found.st_ino)
+        return NULL;
+    return g_steal_pointer(&path);
+}
+
 /* Has a program that is yet to run its first instruction exec itself, with the same arguments. */
 static void ready_second_exec(CuaTracee *tracee, CuaRegisters *registers, const char *program)
 {
-    g_autofree char *path = g_file_read_link(program, NULL);
+    g_autofree char *path = own_path(tracee, program);
     guint64 stack = cua_registers_stack(registers);
     guint64 argc;
     if (!path || !cua_inject_gadget(tracee) || !cua_tracee_read(tracee, stack, &argc, sizeof argc))

@@ -119,6 +119,11 @@ static gboolean was_blocked(const CuaTracee *tracee, guint64 mask)
     return (tracee->mask & TRAP_BIT) != 0;
 }
 
+gboolean cua_sigtrap_is_unused(const CuaTracee *tracee)
+{
+    return tracee->group->trap_action.handler == HANDLER_DEFAULT && !(tracee->mask & TRAP_BIT);
+}
+
 gboolean cua_sigtrap_is_blocked(const CuaTracee *tracee)
 {
     return was_blocked(tracee, cua_tracee_get_mask(tracee));

@@ -21,6 +21,8 @@ void cua_sigtrap_learn_action(CuaTracee *tracee);
 void cua_sigtrap_learn_mask(CuaTracee *tracee, guint64 mask);
 void cua_sigtrap_after_exec(CuaTracee *tracee);
 
+/* Whether, as far as is known without a system call, it is neither handled, ignored nor blocked. */
+gboolean cua_sigtrap_is_unused(const CuaTracee *tracee);
 gboolean cua_sigtrap_is_blocked(const CuaTracee *tracee);
 /* Call this at each of our traps. */
 void cua_sigtrap_restore_mask(const CuaTracee *tracee);
