@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Who last signalled what. A collision only loses the answer. */
-enum { WAKER_COUNT = 128, EVENT_DESCRIPTORS = 1 };
+enum { WAKER_COUNT = 128 };
 static struct {
     uint32_t address;
     int32_t tid;
@@ -34,11 +34,27 @@ static int32_t waker_of(uintptr_t address)
     return wakers[index].address == (uint32_t)address ? wakers[index].tid : 0;
 }
 
-/* A write of one word may be to an eventfd, by which a pool of threads wakes an event loop. */
+/* A thread wakes its process's event loop with a word to an eventfd or a byte to a pipe. */
+static struct {
+    uint64_t ticks;
+    int32_t tid;
+} loop_waker;
+
 void cua_outcome_note_write(const CuaCall *call)
 {
-    if (cua_call_id(call) == CUA_CALL_write && call->arguments[2] == sizeof(uint64_t))
-        cua_outcome_wake(EVENT_DESCRIPTORS);
+    CuaCallId id = cua_call_id(call);
+    long size = call->arguments[2];
+    if ((id != CUA_CALL_write && id != CUA_CALL_send) || (size != 1 && size != sizeof(uint64_t)))
+        return;
+    const CuaRing *ring = cua_thread_ring();
+    loop_waker.ticks = cua_ticks();
+    loop_waker.tid = ring ? ring->hello.tid : 0;
+}
+
+static int32_t loop_waker_of(const CuaWaitMessage *message)
+{
+    bool is_recent = loop_waker.ticks + cua_waits.slice_ticks > message->slice.ticks;
+    return is_recent && loop_waker.ticks > message->start_ticks ? loop_waker.tid : 0;
 }
 
 bool cua_kind_has_descriptor(CuaCallKind kind)
@@ -148,8 +164,8 @@ void cua_outcome_describe(const CuaCall *call, int result, uint64_t subject,
     if (fd >= 0) {
         cua_descriptor_describe(fd, target);
         target->writing = writing;
-        if (target->category == CUA_LOCK)
-            message->thread = waker_of(EVENT_DESCRIPTORS);
+        if (target->category == CUA_LOCK || (cua_kind_is_poll(kind) && result > 0))
+            message->thread = loop_waker_of(message);
     } else if (kind == CUA_KIND_PATH || kind == CUA_KIND_LOOKUP) {
         describe_name(call, (const char *)subject, result, target);
     } else if (kind == CUA_KIND_CONNECT) {

@@ -194,7 +194,7 @@ CuaAction cua_timing_call(const CuaCall *call, CuaRingWaits *waits)
         cua_life_work();
     if (kind == CUA_KIND_SELECT)
         cua_polls_save(call, &selected);
-    if (kind == CUA_KIND_WRITE && cua_waits.threaded)
+    if (cua_waits.threaded && (kind == CUA_KIND_WRITE || kind == CUA_KIND_SOCKET))
         cua_outcome_note_write(call);
     if (!begin(call, waits, subject_of(call)))
         return (CuaAction){.result = cua_wrap_forward(call)};

@@ -192,7 +192,8 @@ static guint64 queue_budget(Account *account)
         if (!preemptions)
             return 0;
         if (account->off_ns < NOISE_NS || !cua_sampler_read(account->state, &sampled))
-            return account->off_ns * preemptions / (preemptions + blocks);
+            return (guint64)((double)account->off_ns /
+                             (1.0 + (double)blocks / (double)preemptions));
     }
     /* Delays on waking from long waits are part of those waits, and must not pile up here. */
     guint64 span_ns = cua_less(sampled.time_ns, ledger->time_ns);

@@ -100,6 +100,9 @@ static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft
     CuaProcess *process = state->thread->process;
     CuaCallKind kind = cua_wrappers[message->call].kind;
     gboolean polls = cua_kind_is_poll(kind);
+    gboolean woken_by_sibling =
+        polls && message->thread && message->thread != state->thread->own_tid &&
+        (!g_strcmp0(draft->target, "pipe") || !g_strcmp0(draft->target, "socketpair"));
     if (kind == CUA_KIND_FILE_LOCK || kind == CUA_KIND_FCNTL ||
         cua_kind_category(kind) == CUA_DNS) {
         draft->category = cua_kind_category(kind);
@@ -111,6 +114,11 @@ static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft
         draft->category = CUA_OTHER;
     } else if (draft->category == CUA_SLEEP) {
         judge_sleep(state, message, draft);
+    } else if (woken_by_sibling) {
+        draft->category = CUA_LOCK;
+        draft->flags |= CUA_WAIT_CONDITION;
+        draft->pipe = draft->peer_process = 0;
+        draft->peer_thread = cua_thread_id(process, message->thread);
     } else if (kind == CUA_KIND_JOIN || (draft->flags & CUA_WAIT_CONDITION)) {
         draft->peer_thread = cua_thread_id(process, message->thread);
     }
