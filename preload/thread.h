@@ -10,7 +10,7 @@ typedef struct {
     uint32_t image; /* the one that `ring` was claimed in */
     uint32_t ticket;
     uint32_t leased_bytes; /* since the thread last calibrated */
-    uint64_t limit_ticks; /* when `limit` was last moved */
+    uint64_t limit_ticks;  /* when `limit` was last moved */
 } CuaThreadState;
 
 extern __thread CuaThreadState cua_thread;
