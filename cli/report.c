@@ -49,11 +49,9 @@ static int run(char **operands, GError **error)
             return CUA_STATUS_ERROR;
     }
     if (json) {
-        json_auto_t *document = cua_report_json(report);
-        if (segments)
-            json_object_set_new(document, "segments", cua_segments_json(segments));
-        json_dumpf(document, stdout, JSON_INDENT(2));
-        putchar('\n');
+        json_auto_t *more =
+            segments ? json_pack("{so}", "segments", cua_segments_json(segments)) : NULL;
+        cua_report_write_json(report, more, stdout);
     } else {
         cua_report_print(report, stdout);
         if (segments)

@@ -31,9 +31,11 @@ void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names
 /* So many of the first "apis" get a histogram, which takes more memory than all the rest. */
 enum { CUA_JSON_HISTOGRAMS = 200 };
 
-/* Sets "overhead_ns", "apis", "slowest_calls", "unprobed", "unprobed_reasons" and "api_libraries"
+/* Sets "overhead_ns", "slowest_calls", "unprobed", "unprobed_reasons" and "api_libraries"
  * in `report`. */
 void cua_render_json(json_t *report, const CuaRanking *ranking, guint top);
 /* One new element of "apis". Beyond the fields of CuaApi, it has "histogram": rows of
  * {"from_ns", "count"}, one for each octave that holds calls. */
 json_t *cua_render_api_json(const CuaApi *api);
+/* The same for a row of a ranking, with a histogram only if it is among the first. */
+json_t *cua_render_ranked_api_json(const CuaRanking *ranking, guint index);

@@ -2,16 +2,7 @@
 #include "analyzer/calls/api_table.h"
 #include "analyzer/calls/render.h"
 #include "analyzer/calls/unprobed.h"
-
-static void set_number(json_t *object, const char *key, guint64 number)
-{
-    json_object_set_new_nocheck(object, key, json_integer((json_int_t)MIN(number, G_MAXINT64)));
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new_nocheck(object, key, cua_text_json(text));
-}
+#include "analyzer/json.h"
 
 static json_t *add_array(json_t *object, const char *key)
 {
@@ -36,31 +27,31 @@ static void add_histogram(json_t *object, const CuaApi *api)
         if (!counts[i])
             continue;
         json_t *bin = add_object(bins);
-        set_number(bin, "from_ns", i ? (guint64)1 << i : 0);
-        set_number(bin, "count", counts[i]);
+        cua_json_set_figure(bin, "from_ns", i ? (guint64)1 << i : 0);
+        cua_json_set_figure(bin, "count", counts[i]);
     }
 }
 
 static json_t *describe(const CuaApi *api)
 {
     json_t *object = json_object();
-    set_text(object, "symbol", api->symbol);
-    set_text(object, "name", api->name);
-    set_text(object, "library", api->library);
-    set_number(object, "calls", api->calls);
-    set_number(object, "unfinished", api->unfinished);
-    set_number(object, "untimed", api->untimed);
-    set_number(object, "total_ns", api->total_ns);
-    set_number(object, "self_ns", api->self_ns);
-    set_number(object, "min_ns", api->min_ns);
-    set_number(object, "p50_ns", api->p50_ns);
-    set_number(object, "p99_ns", api->p99_ns);
-    set_number(object, "max_ns", api->max_ns);
-    set_number(object, "overhead_ns", api->overhead_ns);
+    cua_json_set_text(object, "symbol", api->symbol);
+    cua_json_set_text(object, "name", api->name);
+    cua_json_set_text(object, "library", api->library);
+    cua_json_set_figure(object, "calls", api->calls);
+    cua_json_set_figure(object, "unfinished", api->unfinished);
+    cua_json_set_figure(object, "untimed", api->untimed);
+    cua_json_set_figure(object, "total_ns", api->total_ns);
+    cua_json_set_figure(object, "self_ns", api->self_ns);
+    cua_json_set_figure(object, "min_ns", api->min_ns);
+    cua_json_set_figure(object, "p50_ns", api->p50_ns);
+    cua_json_set_figure(object, "p99_ns", api->p99_ns);
+    cua_json_set_figure(object, "max_ns", api->max_ns);
+    cua_json_set_figure(object, "overhead_ns", api->overhead_ns);
     json_t *waits = json_object();
     for (guint category = 0; category < CUA_CATEGORY_COUNT; category++)
         if (api->waits[category])
-            set_number(waits, cua_category_name(category), api->waits[category]);
+            cua_json_set_figure(waits, cua_category_name(category), api->waits[category]);
     json_object_set_new_nocheck(object, "waits", waits);
     return object;
 }
@@ -72,17 +63,23 @@ json_t *cua_render_api_json(const CuaApi *api)
     return object;
 }
 
+json_t *cua_render_ranked_api_json(const CuaRanking *ranking, guint index)
+{
+    const CuaApi *api = &g_array_index(ranking->apis, CuaApi, index);
+    return index < CUA_JSON_HISTOGRAMS ? cua_render_api_json(api) : describe(api);
+}
+
 static void add_slowest(json_t *calls, const CuaRanking *ranking, guint top)
 {
     for (guint i = 0; i < cua_rows_shown(ranking->slowest->len, top); i++) {
         const CuaSlowCall *call = &g_array_index(ranking->slowest, CuaSlowCall, i);
         json_t *object = add_object(calls);
-        set_text(object, "symbol", call->symbol);
-        set_text(object, "name", call->name);
-        set_number(object, "pid", call->pid);
-        set_number(object, "tid", call->tid);
-        set_number(object, "start_ns", call->start_ns);
-        set_number(object, "duration_ns", call->duration_ns);
+        cua_json_set_text(object, "symbol", call->symbol);
+        cua_json_set_text(object, "name", call->name);
+        cua_json_set_figure(object, "pid", call->pid);
+        cua_json_set_figure(object, "tid", call->tid);
+        cua_json_set_figure(object, "start_ns", call->start_ns);
+        cua_json_set_figure(object, "duration_ns", call->duration_ns);
         json_object_set_new_nocheck(object, "unfinished", json_boolean(call->unfinished));
     }
 }
@@ -93,19 +90,19 @@ static void add_unprobed(json_t *report, const CuaNames *names)
     for (guint i = 0; i < names->unprobed->len; i++) {
         const CuaUnprobed *unprobed = &g_array_index(names->unprobed, CuaUnprobed, i);
         json_t *object = add_object(functions);
-        set_text(object, "symbol", unprobed->symbol);
-        set_text(object, "library", unprobed->library);
-        set_text(object, "reason", unprobed->reason);
+        cua_json_set_text(object, "symbol", unprobed->symbol);
+        cua_json_set_text(object, "library", unprobed->library);
+        cua_json_set_text(object, "reason", unprobed->reason);
         if (*unprobed->hint)
-            set_text(object, "hint", unprobed->hint);
+            cua_json_set_text(object, "hint", unprobed->hint);
     }
     json_t *sums = add_array(report, "unprobed_reasons");
     g_autoptr(GArray) reasons = cua_unprobed_by_reason(names);
     for (guint i = 0; i < reasons->len; i++) {
         const CuaUnprobedReason *reason = &g_array_index(reasons, CuaUnprobedReason, i);
         json_t *object = add_object(sums);
-        set_text(object, "reason", reason->reason);
-        set_number(object, "count", reason->functions->len);
+        cua_json_set_text(object, "reason", reason->reason);
+        cua_json_set_figure(object, "count", reason->functions->len);
     }
 }
 
@@ -114,10 +111,10 @@ static void add_libraries(json_t *libraries, const CuaRanking *ranking)
     for (guint i = 0; i < ranking->libraries->len; i++) {
         const CuaLibraryShare *share = &g_array_index(ranking->libraries, CuaLibraryShare, i);
         json_t *object = add_object(libraries);
-        set_text(object, "library", share->library);
-        set_number(object, "functions", share->functions);
-        set_number(object, "calls", share->calls);
-        set_number(object, "self_ns", share->self_ns);
+        cua_json_set_text(object, "library", share->library);
+        cua_json_set_figure(object, "functions", share->functions);
+        cua_json_set_figure(object, "calls", share->calls);
+        cua_json_set_figure(object, "self_ns", share->self_ns);
         double part = ranking->wall_ns ? (double)share->self_ns / (double)ranking->wall_ns : 0;
         json_object_set_new_nocheck(object, "wall_share", json_real(part));
     }
@@ -125,13 +122,7 @@ static void add_libraries(json_t *libraries, const CuaRanking *ranking)
 
 void cua_render_json(json_t *report, const CuaRanking *ranking, guint top)
 {
-    set_number(report, "overhead_ns", ranking->overhead_ns);
-    json_t *apis = add_array(report, "apis");
-    for (guint i = 0; i < cua_rows_shown(ranking->apis->len, top); i++) {
-        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
-        json_array_append_new(apis,
-                              i < CUA_JSON_HISTOGRAMS ? cua_render_api_json(api) : describe(api));
-    }
+    cua_json_set_figure(report, "overhead_ns", ranking->overhead_ns);
     add_slowest(add_array(report, "slowest_calls"), ranking, top);
     add_unprobed(report, ranking->names);
     add_libraries(add_array(report, "api_libraries"), ranking);

@@ -3,27 +3,10 @@
 #include <sys/wait.h>
 
 #include "analyzer/report/words.h"
-#include "analyzer/text.h"
 
-/* Our keys are ASCII, so jansson need not check them. */
 static void set(json_t *object, const char *key, json_t *value)
 {
     json_object_set_new_nocheck(object, key, value);
-}
-
-static void set_figure(json_t *object, const char *key, guint64 figure)
-{
-    set(object, key, cua_json_figure(figure));
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    set(object, key, cua_text_json(text));
-}
-
-static guint row_count(const GPtrArray *rows, guint top)
-{
-    return top ? MIN(top, rows->len) : rows->len;
 }
 
 json_t *cua_json_strings(CuaStrings strings)
@@ -34,12 +17,13 @@ json_t *cua_json_strings(CuaStrings strings)
     return array;
 }
 
-json_t *cua_json_breakdown(const CuaBreakdown *breakdown, gboolean complete)
+/* Only the categories that have time, unless `complete`. */
+static json_t *breakdown_json(const CuaBreakdown *breakdown, gboolean complete)
 {
     json_t *object = json_object();
     for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
         if (complete || breakdown->ns[i])
-            set_figure(object, cua_category_name(i), breakdown->ns[i]);
+            cua_json_set_figure(object, cua_category_name(i), breakdown->ns[i]);
     return object;
 }
 
@@ -47,7 +31,7 @@ static json_t *phases_json(const CuaBreakdown phases[CUA_PHASE_COUNT])
 {
     json_t *object = json_object();
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
-        set(object, cua_phase_name(i), cua_json_breakdown(&phases[i], FALSE));
+        set(object, cua_phase_name(i), breakdown_json(&phases[i], FALSE));
     return object;
 }
 
@@ -57,11 +41,11 @@ static json_t *stack_json(const CuaNames *names, guint32 innermost)
     for (guint32 id = innermost; id; id = cua_names_frame(names, id)->caller) {
         const CuaFrame *frame = cua_names_frame(names, id);
         json_t *object = json_object();
-        set_text(object, "function", frame->function);
-        set_text(object, "module", cua_names_module(names, frame->module)->name);
-        set_figure(object, "offset", frame->offset);
-        set_text(object, "file", frame->file);
-        set_figure(object, "line", frame->line);
+        cua_json_set_text(object, "function", frame->function);
+        cua_json_set_text(object, "module", cua_names_module(names, frame->module)->name);
+        cua_json_set_figure(object, "offset", frame->offset);
+        cua_json_set_text(object, "file", frame->file);
+        cua_json_set_figure(object, "line", frame->line);
         json_array_append_new(stack, object);
     }
     return stack;
@@ -70,73 +54,68 @@ static json_t *stack_json(const CuaNames *names, guint32 innermost)
 static json_t *hotspot_json(const CuaTimeline *timeline, const CuaHotspot *hotspot)
 {
     json_t *object = json_object();
-    set_text(object, "category", cua_category_name(hotspot->category));
-    set_text(object, "phase", cua_phase_name(hotspot->phase));
-    set_figure(object, "total_ns", hotspot->total_ns);
-    set_figure(object, "max_ns", hotspot->max_ns);
-    set_figure(object, "count", hotspot->count);
-    set_figure(object, "timeouts", hotspot->timeouts);
-    set_text(object, "target", hotspot->target);
-    set_text(object, "site", hotspot->site);
-    set_text(object, "call", hotspot->call);
-    set_text(object, "command", hotspot->command);
-    set_text(object, "function", cua_names_function(timeline->names, hotspot->function)->name);
-    set_text(object, "library", hotspot->library);
+    cua_json_set_text(object, "category", cua_category_name(hotspot->category));
+    cua_json_set_text(object, "phase", cua_phase_name(hotspot->phase));
+    cua_json_set_figure(object, "total_ns", hotspot->total_ns);
+    cua_json_set_figure(object, "max_ns", hotspot->max_ns);
+    cua_json_set_figure(object, "count", hotspot->count);
+    cua_json_set_figure(object, "timeouts", hotspot->timeouts);
+    cua_json_set_text(object, "target", hotspot->target);
+    cua_json_set_text(object, "site", hotspot->site);
+    cua_json_set_text(object, "call", hotspot->call);
+    cua_json_set_text(object, "command", hotspot->command);
+    cua_json_set_text(object, "function",
+                      cua_names_function(timeline->names, hotspot->function)->name);
+    cua_json_set_text(object, "library", hotspot->library);
     set(object, "sampled", json_boolean(hotspot->sampled));
     set(object, "critical", json_boolean(hotspot->critical));
     set(object, "idle", json_boolean(cua_hotspot_is_idle(hotspot)));
-    set_figure(object, "pid", hotspot->thread->process->pid);
-    set_figure(object, "tid", hotspot->thread->tid);
-    set_figure(object, "thread", hotspot->thread->id);
-    set_figure(object, "start_ns", hotspot->start_ns - timeline->run.start_ns);
-    set_figure(object, "duration_ns", hotspot->end_ns - hotspot->start_ns);
+    cua_json_set_figure(object, "pid", hotspot->thread->process->pid);
+    cua_json_set_figure(object, "tid", hotspot->thread->tid);
+    cua_json_set_figure(object, "thread", hotspot->thread->id);
+    cua_json_set_figure(object, "start_ns", hotspot->start_ns - timeline->run.start_ns);
+    cua_json_set_figure(object, "duration_ns", hotspot->end_ns - hotspot->start_ns);
     set(object, "stack", stack_json(timeline->names, hotspot->wait ? hotspot->wait->stack : 0));
     return object;
 }
 
-static json_t *hotspots_json(const CuaTimeline *timeline, const GPtrArray *hotspots, guint top)
+json_t *cua_json_hotspot(const CuaFindings *findings, guint index)
 {
-    json_t *array = json_array();
-    for (guint i = 0; i < row_count(hotspots, top); i++)
-        json_array_append_new(array, hotspot_json(timeline, hotspots->pdata[i]));
-    return array;
+    return hotspot_json(findings->timeline, findings->hotspots->pdata[index]);
 }
 
-static json_t *commands_json(const GPtrArray *commands, guint top)
+json_t *cua_json_background(const CuaFindings *findings, guint index)
 {
-    json_t *array = json_array();
-    for (guint i = 0; i < row_count(commands, top); i++) {
-        const CuaCommandRow *row = commands->pdata[i];
-        json_t *object = json_object();
-        set_text(object, "command", row->command);
-        set_text(object, "site", row->site);
-        set(object, "site_guessed", json_boolean(row->site_guessed));
-        set_figure(object, "runs", row->runs);
-        set_figure(object, "total_ns", row->total_ns);
-        set_figure(object, "critical_ns", cua_breakdown_total(&row->critical));
-        set(object, "breakdown", cua_json_breakdown(&row->breakdown, FALSE));
-        json_array_append_new(array, object);
-    }
-    return array;
+    return hotspot_json(findings->timeline, findings->background->pdata[index]);
 }
 
-void cua_json_add_findings(json_t *object, const CuaFindings *findings, const char *verdict,
-                           guint top)
+json_t *cua_json_command(const CuaFindings *findings, guint index)
 {
-    const CuaTimeline *timeline = findings->timeline;
-    set_figure(object, "wall_ns", findings->to_ns - findings->from_ns);
-    set_figure(object, "from_ns", findings->from_ns - timeline->run.start_ns);
-    set_text(object, "verdict", verdict);
-    set(object, "breakdown", cua_json_breakdown(&findings->breakdown, TRUE));
+    const CuaCommandRow *row = findings->commands->pdata[index];
+    json_t *object = json_object();
+    cua_json_set_text(object, "command", row->command);
+    cua_json_set_text(object, "site", row->site);
+    set(object, "site_guessed", json_boolean(row->site_guessed));
+    cua_json_set_figure(object, "runs", row->runs);
+    cua_json_set_figure(object, "total_ns", row->total_ns);
+    cua_json_set_figure(object, "critical_ns", cua_breakdown_total(&row->critical));
+    set(object, "breakdown", breakdown_json(&row->breakdown, FALSE));
+    return object;
+}
+
+void cua_json_add_totals(json_t *object, const CuaFindings *findings, const char *verdict)
+{
+    cua_json_set_figure(object, "wall_ns", findings->to_ns - findings->from_ns);
+    cua_json_set_figure(object, "from_ns", findings->from_ns - findings->timeline->run.start_ns);
+    cua_json_set_text(object, "verdict", verdict);
+    set(object, "breakdown", breakdown_json(&findings->breakdown, TRUE));
     set(object, "phases", phases_json(findings->phases));
-    set(object, "hotspots", hotspots_json(timeline, findings->hotspots, top));
-    set(object, "background", hotspots_json(timeline, findings->background, top));
-    set(object, "commands", commands_json(findings->commands, top));
 }
 
 static void add_figure(json_t *object, const char *key, guint64 figure)
 {
-    set_figure(object, key, (guint64)json_integer_value(json_object_get(object, key)) + figure);
+    cua_json_set_figure(object, key,
+                        (guint64)json_integer_value(json_object_get(object, key)) + figure);
 }
 
 /* Adds a thread's loads to `libraries`, an array whose rows `known` holds by path. */
@@ -150,7 +129,7 @@ static void add_loads(json_t *libraries, GHashTable *known, const CuaFindings *f
         json_t *row = g_hash_table_lookup(known, module->path);
         if (!row) {
             row = json_object();
-            set_text(row, "path", module->path);
+            cua_json_set_text(row, "path", module->path);
             json_array_append_new(libraries, row);
             g_hash_table_insert(known, (void *)module->path, row);
         }
@@ -172,9 +151,9 @@ static void set_threads(json_t *object, const CuaFindings *findings, const CuaPr
         CuaBreakdown breakdown = {0};
         cua_thread_measure(thread, findings->from_ns, findings->to_ns, &breakdown);
         json_t *row = json_object();
-        set_figure(row, "tid", thread->tid);
-        set_text(row, "name", thread->name);
-        set(row, "breakdown", cua_json_breakdown(&breakdown, FALSE));
+        cua_json_set_figure(row, "tid", thread->tid);
+        cua_json_set_text(row, "name", thread->name);
+        set(row, "breakdown", breakdown_json(&breakdown, FALSE));
         json_array_append_new(threads, row);
         add_loads(libraries, known, findings, thread);
     }
@@ -193,7 +172,7 @@ static void set_breakdowns(json_t *object, const CuaFindings *findings, const Cu
     }
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
         cua_breakdown_add(&whole, &phases[i]);
-    set(object, "breakdown", cua_json_breakdown(&whole, FALSE));
+    set(object, "breakdown", breakdown_json(&whole, FALSE));
     set(object, "phases", phases_json(phases));
 }
 
@@ -219,33 +198,26 @@ static void set_exit(json_t *object, const CuaProcessEnd *exit)
             exit->flags & CUA_EXIT_HAS_TOTALS ? cua_json_figure(totals[i].figure) : json_null());
 }
 
-static json_t *process_json(const CuaFindings *findings, const CuaProcess *process)
+json_t *cua_json_process(const CuaFindings *findings, guint index)
 {
+    const CuaProcess *process = findings->processes->pdata[index];
     const CuaProgram *program = cua_process_program(process);
     guint64 origin_ns = findings->timeline->run.start_ns;
     json_t *object = json_object();
-    set_figure(object, "pid", process->pid);
+    cua_json_set_figure(object, "pid", process->pid);
     set(object, "parent", process->parent ? json_integer(process->parent->pid) : json_null());
     set(object, "argv", cua_json_strings(program->argv));
-    set_text(object, "cwd", program->cwd);
-    set_text(object, "site", process->site);
+    cua_json_set_text(object, "cwd", program->cwd);
+    cua_json_set_text(object, "site", process->site);
     if (!process->parent ||
         program->environment.items != cua_process_program(process->parent)->environment.items)
         set(object, "environment", cua_json_strings(program->environment));
-    set_figure(object, "start_ns", process->start_ns - origin_ns);
-    set_figure(object, "end_ns", process->end_ns - origin_ns);
+    cua_json_set_figure(object, "start_ns", process->start_ns - origin_ns);
+    cua_json_set_figure(object, "end_ns", process->end_ns - origin_ns);
     set_exit(object, &process->exit);
     set_breakdowns(object, findings, process);
     set_threads(object, findings, process);
     return object;
-}
-
-json_t *cua_json_processes(const CuaFindings *findings)
-{
-    json_t *array = json_array();
-    for (guint i = 0; i < findings->processes->len; i++)
-        json_array_append_new(array, process_json(findings, findings->processes->pdata[i]));
-    return array;
 }
 
 json_t *cua_json_notes(const CuaTimeline *timeline)

@@ -1,14 +1,12 @@
 #include "analyzer/report/report.h"
 
 #include "analyzer/calls/render.h"
-#include "analyzer/report/json.h"
 #include "analyzer/report/page.h"
 #include "analyzer/report/verdict.h"
 #include "format/tee.h"
 #include "format/trace.h"
 
 enum {
-    SCHEMA = 1,
     SCREEN_LINES = 45,
     SCREEN_ROWS = 5,
     API_ROWS = 10, /* of a trace that holds nothing else */
@@ -119,32 +117,9 @@ gboolean cua_report_truncated(const CuaReport *report)
     return report->truncated;
 }
 
-json_t *cua_findings_json(const CuaFindings *findings, guint top)
+const CuaReportOptions *cua_report_options(const CuaReport *report)
 {
-    json_t *object = json_object();
-    g_autofree char *verdict = cua_verdict(findings, NULL);
-    cua_json_add_findings(object, findings, verdict, top);
-    return object;
-}
-
-json_t *cua_report_overview_json(const CuaReport *report)
-{
-    const CuaTimeline *timeline = report->timeline;
-    json_t *object = json_pack("{si so so sb sb}", "schema", SCHEMA, "command",
-                               cua_json_strings(timeline->run.command), "lost_events",
-                               cua_json_figure(timeline->end.lost_events), "truncated",
-                               report->truncated, "has_waits", timeline->run.flags & CUA_RUN_WAITS);
-    cua_json_add_findings(object, report->findings, report->verdict, report->options.top);
-    cua_render_json(object, report->ranking, report->options.top);
-    json_object_set_new(object, "notes", cua_json_notes(timeline));
-    return object;
-}
-
-json_t *cua_report_json(const CuaReport *report)
-{
-    json_t *object = cua_report_overview_json(report);
-    json_object_set_new(object, "processes", cua_json_processes(report->findings));
-    return object;
+    return &report->options;
 }
 
 static void render(const CuaReport *report, const CuaPage *page)

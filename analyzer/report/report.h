@@ -31,16 +31,15 @@ CuaReport *cua_report_read(const char *const *paths, const CuaReportOptions *opt
                            GError **error);
 
 /* These belong to the report. */
+const CuaReportOptions *cua_report_options(const CuaReport *report);
 const CuaTimeline *cua_report_timeline(const CuaReport *report);
 const CuaFindings *cua_report_findings(const CuaReport *report);
 const CuaRanking *cua_report_ranking(const CuaReport *report);
 const char *cua_report_verdict(const CuaReport *report);
 gboolean cua_report_truncated(const CuaReport *report);
 
-/* The document of `cua report --json`; a new reference. */
-json_t *cua_report_json(const CuaReport *report);
-/* The same without "processes", which is most of it. */
-json_t *cua_report_overview_json(const CuaReport *report);
+/* The document of `cua report --json`, with the members of `more` too unless that is NULL. */
+void cua_report_write_json(const CuaReport *report, json_t *more, FILE *out);
 /* The terminal form. Width and colour follow `out`. */
 void cua_report_print(const CuaReport *report, FILE *out);
 

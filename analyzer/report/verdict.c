@@ -125,10 +125,10 @@ static void append_cause(GString *out, const CuaFindings *findings, const Charge
     else
         g_string_append(out, ": ");
     CuaHotspot cause = charge->cause;
-    g_autofree char *targets = NULL;
+    g_autofree char *targets =
+        g_strdup_printf("%s and %s more", cause.target, cua_text_count(charge->other_targets).text);
     if (charge->other_targets)
-        cause.target = targets = g_strdup_printf("%s and %s more", cause.target,
-                                                 cua_text_count(charge->other_targets).text);
+        cause.target = targets;
     cua_words_hotspot(out, findings->timeline, &cause);
 }
 

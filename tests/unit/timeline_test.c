@@ -292,7 +292,7 @@ TEST(any_records_give_every_nanosecond_one_category)
         }
         check_tiling(story_end(story));
         cua_report_print(story->report, nowhere);
-        json_decref(cua_report_json(story->report));
+        cua_report_write_json(story->report, NULL, nowhere);
     }
     fclose(nowhere);
 }
