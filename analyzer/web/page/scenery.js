@@ -155,10 +155,10 @@ export class Scenery {
             const words = [
                 owner,
                 category,
-                target ?? library ?? run.processes.get(peer)?.name ?? call,
+                run.processes.get(peer)?.name ?? target ?? library ?? call,
             ];
             const paint = palette.categories[run.document.categories.indexOf(category)];
-            return { paint, text: words.filter(Boolean).join(" · ") };
+            return { paint, text: [...new Set(words)].filter(Boolean).join(" · ") };
         });
         this.callLook = cached((id) => {
             const { name = "" } = labels[id];
