@@ -170,7 +170,7 @@ void cua_page_commands(const CuaPage *page)
         const CuaCommandRow *row = commands->pdata[i];
         guint used = start_row(page, cua_breakdown_total(&row->critical));
         g_autoptr(GString) text = g_string_new(NULL);
-        g_autofree char *command = cua_text_fit(row->command, page->style->columns / 3);
+        g_autofree char *command = cua_words_command(row->command, page->style->columns / 4);
         g_string_append_printf(text, "%6sx %8s  %s", cua_text_count(row->runs).text,
                                cua_text_duration(row->total_ns).text, command);
         if (cua_site_has_line(row->site))

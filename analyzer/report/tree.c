@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "analyzer/report/page.h"
+#include "analyzer/report/words.h"
 
 enum { AXIS_COLUMNS = 30, MAX_INDENT = 12 };
 
@@ -158,7 +159,8 @@ static void append_node(const CuaPage *page, const Node *node)
             label = program->name;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_append_printf(text, "%*s%s", 2 * (int)MIN(node->depth, MAX_INDENT), "", label);
+    g_autofree char *command = cua_words_command(label, page->style->columns / 4);
+    g_string_append_printf(text, "%*s%s", 2 * (int)MIN(node->depth, MAX_INDENT), "", command);
     if (node->processes->len == 1)
         append_outcome(text, first);
     else

@@ -182,6 +182,28 @@ static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *bu
     return best;
 }
 
+/* The hot spot off the path that holds a sibling's longest wait of a category during `wait`. */
+static const CuaHotspot *sibling_hotspot(const CuaFindings *findings, const CuaThread *sibling,
+                                         const CuaHotspot *wait, CuaCategory category)
+{
+    const CuaWait *longest = NULL;
+    for (guint i = cua_thread_find_span(sibling, wait->start_ns);
+         i < sibling->span_count && sibling->spans[i].start_ns < wait->end_ns; i++) {
+        const CuaWait *own = sibling->spans[i].wait;
+        if (own && own->category == category &&
+            (!longest || own->duration_ns > longest->duration_ns))
+            longest = own;
+    }
+    for (guint i = 0; longest && i < findings->background->len; i++) {
+        const CuaHotspot *hotspot = findings->background->pdata[i];
+        if (hotspot->wait && hotspot->category == category &&
+            hotspot->thread->process == sibling->process && hotspot->wait->site == longest->site &&
+            hotspot->wait->target == longest->target)
+            return hotspot;
+    }
+    return NULL;
+}
+
 static gboolean append_sibling(GString *out, const CuaFindings *findings, const CuaHotspot *wait)
 {
     if (wait->category != CUA_LOCK || !wait->thread || wait->target[0] == '/')
@@ -195,13 +217,10 @@ static gboolean append_sibling(GString *out, const CuaFindings *findings, const 
     cua_words_thread(out, sibling);
     g_string_append_printf(out, ", was %s%s", category == CUA_DNS ? "waiting for " : "",
                            cua_category_activity(category));
-    for (guint i = 0; category != CUA_CPU && i < findings->background->len; i++) {
-        const CuaHotspot *hotspot = findings->background->pdata[i];
-        if (hotspot->thread == sibling && hotspot->category == category) {
-            g_string_append(out, ": ");
-            cua_words_target(out, findings->timeline, hotspot);
-            break;
-        }
+    const CuaHotspot *hotspot = sibling_hotspot(findings, sibling, wait, category);
+    if (hotspot) {
+        g_string_append(out, ": ");
+        cua_words_target(out, findings->timeline, hotspot);
     }
     g_string_append_c(out, '.');
     return TRUE;

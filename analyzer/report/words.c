@@ -31,6 +31,15 @@ const char *cua_category_activity(CuaCategory category)
     return activities[category];
 }
 
+char *cua_words_command(const char *command, gsize size_bytes)
+{
+    if (strlen(command) <= size_bytes)
+        return g_strdup(command);
+    const char *cut = memrchr(command, ' ', size_bytes);
+    return cut ? g_strdup_printf("%.*s ...", (int)(cut - command), command)
+               : cua_text_fit(command, size_bytes);
+}
+
 void cua_words_thread(GString *out, const CuaThread *thread)
 {
     const CuaThread *main = thread->process->threads->pdata[0];
@@ -119,7 +128,7 @@ static void append_command(GString *out, const CuaHotspot *hotspot)
         cua_words_thread(out, thread);
         g_string_append(out, " of ");
     }
-    g_autofree char *command = cua_text_fit(hotspot->command, MAX_COMMAND_COLUMNS);
+    g_autofree char *command = cua_words_command(hotspot->command, MAX_COMMAND_COLUMNS);
     g_string_append_printf(out, "\"%s\"", command);
     const CuaProcess *origin = hotspot->origin;
     if (cua_site_has_line(origin->site))

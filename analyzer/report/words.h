@@ -12,6 +12,8 @@ const char *cua_category_activity(CuaCategory category);
 void cua_words_hotspot(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot);
 /* The same without the thread and the command. */
 void cua_words_target(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot);
+/* A command without the last arguments that take it past `size_bytes`. A string to g_free(). */
+char *cua_words_command(const char *command, gsize size_bytes);
 /* `thread "worker"`, or `thread 4711` if its name is no more than its program's. */
 void cua_words_thread(GString *out, const CuaThread *thread);
 /* "sleep 86%, cpu 12%": the largest `count` categories, as far as they reach 1%. */
