@@ -12,6 +12,7 @@ enum { SHORT_PROCESS_CPU_NS = 2000000 };
 static int (*real_main)(int, char **, char **);
 static void (*real_loader_fini)(void);
 
+static bool loaded;
 static bool exiting;
 static int exit_code;
 
@@ -25,9 +26,16 @@ static void enter_phase(CuaGuestPhase phase)
     cua_send_one(CUA_MESSAGE_PHASE, &message, sizeof message);
 }
 
+void cua_life_loaded(void)
+{
+    if (!loaded)
+        enter_phase(CUA_GUEST_PHASE_INIT);
+    loaded = true;
+}
+
 void cua_life_work(void)
 {
-    if (cua_waits.before_work && real_main && !cua_spawn_in_vfork()) {
+    if (cua_waits.before_work && loaded && !cua_spawn_in_vfork()) {
         cua_waits.before_work = false;
         enter_phase(CUA_GUEST_PHASE_MAIN);
     }
@@ -195,5 +203,5 @@ void cua_life_begin(CuaCall *call)
     if (real_loader_fini)
         call->arguments[5] = (long)finish;
     cua_place_start((char **)call->arguments[2]);
-    enter_phase(CUA_GUEST_PHASE_INIT);
+    cua_life_loaded();
 }

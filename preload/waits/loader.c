@@ -42,6 +42,7 @@ CUA_EXPORT void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 /* The loader's lock is held wherever these are used. */
 CUA_SPARSE Slot cua_init_slots[SLOT_COUNT];
 static unsigned first_free_slot;
+static unsigned unconstructed; /* libraries whose constructors have not finished */
 static Map *program;
 static bool inside_init;
 
@@ -117,6 +118,7 @@ static void redirect(Map *map, bool in_init)
     };
     map->info[DT_INIT_ARRAY] = &slot->own_array;
     map->info[DT_INIT_ARRAYSZ] = &one_constructor;
+    unconstructed++;
     if (in_init)
         send_constructors(map, false);
     else
@@ -150,6 +152,9 @@ void cua_loader_construct(int argc, char **argv, char **envp, unsigned thunk)
     for (size_t i = 0; i < count; i++)
         ((Constructor *)(bias + slot.array->d_un.d_ptr))[i](argc, argv, envp);
     send_constructors(map, true);
+    /* A program with an entry point of its own, as Go's are, never calls __libc_start_main. */
+    if (--unconstructed == 0)
+        cua_life_loaded();
 }
 
 static void send_mapped(uint64_t ticks, uint64_t busy_ticks, bool late)

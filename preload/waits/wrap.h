@@ -133,6 +133,7 @@ bool cua_spawn_in_vfork(void);
 
 /* life.c */
 void cua_life_begin(CuaCall *call);
+void cua_life_loaded(void);
 void cua_life_work(void);
 void cua_life_forked(void);
 void cua_life_exit(int code);

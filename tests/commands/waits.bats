@@ -176,7 +176,7 @@ END
     echo '#include <stdio.h>
         int usleep(unsigned n) { return puts("preloaded") < 0; }' >first.c
     cc -shared -fPIC -o libfirst.so first.c
-    LD_PRELOAD=$PWD/libfirst.so record ./plain errno
+    ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=$PWD/libfirst.so record ./plain errno
     [ "$(head -1 site)" = preloaded ]
 }
 

@@ -137,6 +137,7 @@ typedef struct {
     guint64 ran_ns;      /* its CPU time between the last two */
     guint running_looks; /* in this slice */
     CuaProcFile schedstat_file, syscall_file, children_file;
+    gboolean is_go_monitor;
     guint64 named_ns;
     guint64 searched_ns; /* for children */
     gboolean has_run;    /* since then */
@@ -330,6 +331,9 @@ void cua_draft_judge_waker(const CuaThreadState *state, CuaDraft *draft);
 void cua_exact_open_span(CuaThreadState *state);
 
 /* goroutines.c */
+/* A thread of a Go program waits on a futex, or with a timeout on epoll, only because it is idle.
+ */
+void cua_goroutines_judge(CuaProcessState *owner, CuaDraft *draft);
 void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns);
 
 /* syscalls.c */

@@ -271,6 +271,7 @@ gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, Cua
         draft->wakeable = row->kind == CUA_KIND_SIGNAL;
         break;
     }
+    cua_goroutines_judge(cua_process_state(process), draft);
     return TRUE;
 }
 
