@@ -20,9 +20,27 @@ static void announce_fork(void)
     cua_thread_ring();
 }
 
+/* gcc's AddressSanitizer would refuse to start behind a preloaded library. */
+static const char *asan_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+CUA_EXPORT const char *__asan_default_options(void) __attribute__((alias("asan_options")));
+
+/* Where the program's own options hide ours, we go by a name that the sanitizer's check skips, as
+ * it does the vDSO's. */
+static void stand_aside_for_asan(void)
+{
+    if (cua_first_symbol("__asan_default_options") != (void *)asan_options)
+        cua_rename_guest("linux-libcua.so");
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv, char **envp)
 {
     (void)argc;
+    stand_aside_for_asan();
     const char *variable = cua_environment_find(envp, CUA_SESSION_VARIABLE "=");
     if (!variable || !cua_image_start(variable) || !cua_thread_ring()) {
         cua_guest.flags = 0;
@@ -40,10 +58,4 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, true);
     }
     cua_waits_started();
-}
-
-/* gcc's AddressSanitizer would refuse to start behind a preloaded library. */
-CUA_EXPORT const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier)
-{
-    return "verify_asan_link_order=0";
 }

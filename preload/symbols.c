@@ -107,11 +107,24 @@ void *cua_first_symbol(const char *name)
     return search_from(_r_debug.r_map, name);
 }
 
-void *cua_next_symbol(const char *name)
+static struct link_map *own_map(void)
 {
-    const struct link_map *map = _r_debug.r_map;
+    struct link_map *map = _r_debug.r_map;
     while (map && map->l_ld != _DYNAMIC)
         map = map->l_next;
+    return map;
+}
+
+void cua_rename_guest(const char *name)
+{
+    struct link_map *map = own_map();
+    if (map) /* a preloaded library is never unloaded, so its name is never freed */
+        map->l_name = (char *)name;
+}
+
+void *cua_next_symbol(const char *name)
+{
+    const struct link_map *map = own_map();
     void *address = map ? search_from(map->l_next, name) : NULL;
     /* libc lies before us if it is preloaded too. */
     return address ? address : cua_libc_symbol(name, NULL);

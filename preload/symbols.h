@@ -6,3 +6,5 @@
 void *cua_libc_symbol(const char *name, size_t *size);
 /* A function of the vDSO. */
 void *cua_kernel_symbol(const char *name);
+/* Changes the name under which the loader lists libcua.so. */
+void cua_rename_guest(const char *name);
