@@ -75,6 +75,7 @@ void cua_session_begin(CuaSession *session, const char *const *command, guint32 
             .boot_id = boot_id ? g_strchomp(boot_id) : "", .host = g_get_host_name(),
             .version = CUA_VERSION, .command = {(const char *const *)shown, g_strv_length(shown)});
     session->next_flush_ns = start_ns + FLUSH_NS;
+    cua_signals_survive_truncation();
 }
 
 void cua_session_note(CuaSession *session, CuaNoteKind kind, guint32 process, const char *format,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tracer/proc.h"
@@ -50,6 +51,24 @@ static void handle(int signal)
     sigaction(signal,
               &(struct sigaction){.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART},
               NULL);
+}
+
+static void map_zeros(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    const gsize page_bytes = 4096;
+    void *page = (void *)((gsize)info->si_addr & -page_bytes);
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void cua_signals_survive_truncation(void)
+{
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = map_zeros, .sa_flags = SA_SIGINFO}, NULL);
 }
 
 void cua_signals_hold(CuaInherited *inherited)
