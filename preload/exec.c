@@ -130,6 +130,8 @@ static __attribute__((noinline)) long run_with_guest(const Exec *exec, char *con
 long cua_exec(int folder, const char *path, char *const *argv, char *const *envp, int flags)
 {
     Exec exec = {folder, path, argv, flags};
+    bool is_first_sign = !cua_wiped.epoch;
+    CuaIdentity other = {.image = cua_image};
     CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
     CuaExecKind kind = ring ? kind_of(&exec) : CUA_EXEC_MISSING;
     if (kind == CUA_EXEC_MISSING)
@@ -145,8 +147,14 @@ long cua_exec(int folder, const char *path, char *const *argv, char *const *envp
     if (kind != CUA_EXEC_WITH_GUEST)
         describe(pid, path ? path : "", argv, envp);
 
+    /* After a fork that ran no handlers, this may be a vfork child of the process that owns the
+     * memory. That one outlives the exec, and must then still find itself unknown. */
+    if (is_first_sign)
+        cua_image_swap_identity(&other);
     long result = kind == CUA_EXEC_WITH_GUEST ? run_with_guest(&exec, envp, cua_ring_index(ring))
                                               : run(&exec, envp);
+    if (is_first_sign)
+        cua_image_swap_identity(&other);
     cua_send(CUA_MESSAGE_EXEC_FAILED, &(CuaPart){&pid, sizeof pid}, 1);
     return result;
 }

@@ -114,6 +114,15 @@ void cua_image_adopt_fork(uint32_t from_ring)
     cua_image.inner_pids = has_inner_pids(cua_image.inner_pids || cua_image.pid == 1);
 }
 
+void cua_image_swap_identity(CuaIdentity *other)
+{
+    CuaIdentity present = {cua_image, cua_wiped.epoch, cua_wiped.introducing};
+    cua_image = other->image;
+    cua_wiped.introducing = other->introducing;
+    __atomic_store_n(&cua_wiped.epoch, other->epoch, __ATOMIC_RELEASE);
+    *other = present;
+}
+
 void cua_image_new_epoch(void)
 {
     uint32_t epoch = __atomic_add_fetch(&last_epoch, 1, __ATOMIC_RELAXED);

@@ -33,3 +33,12 @@ bool cua_tracer_lives(void);
 void cua_tracer_wake(void);
 /* Sleeps while `*word` is `value`, for a fraction of a second at most. */
 void cua_sleep_on(uint32_t *word, uint32_t value);
+
+/* All that tells this image from the one that it was forked from. */
+typedef struct {
+    CuaHello image;
+    uint32_t epoch;
+    uint32_t introducing;
+} CuaIdentity;
+
+void cua_image_swap_identity(CuaIdentity *other);

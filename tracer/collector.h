@@ -18,6 +18,9 @@ guint64 cua_collector_drain(CuaCollector *collector);
 /* Answers the guests that wait for us. Returns whether there was any. */
 gboolean cua_collector_serve(CuaCollector *collector);
 
+/* The process has ended, or an exec has replaced its image. */
+void cua_collector_release_image(CuaCollector *collector, CuaProcess *process);
+
 /* The header of a thread's ring, to be read with suspicion. */
 const CuaRing *cua_feed_ring(const CuaFeed *feed);
 /* Whether the ring holds slots that have not been drained. */

@@ -252,8 +252,9 @@ static guint64 free_other_threads(CuaTasks *tasks, CuaProcess *process, guint64 
     return last_ns;
 }
 
-static void release_image(CuaProcess *process)
+static void release_image(CuaTasks *tasks, CuaProcess *process)
 {
+    cua_collector_release_image(tasks->session->collector, process);
     g_clear_pointer(&process->parked, cua_parked_free);
     g_clear_pointer(&process->space, cua_space_unref);
     process->has_guest = FALSE;
@@ -270,7 +271,7 @@ void cua_tasks_replace_image(CuaTasks *tasks, CuaProcess *process, guint64 time_
     cua_calls_leave_all(main_thread, time_ns);
     if (main_thread->feed)
         cua_feed_close(main_thread->feed);
-    release_image(process);
+    release_image(tasks, process);
 }
 
 void cua_tasks_process_gone(CuaTasks *tasks, CuaProcess *process, guint64 time_ns)
@@ -331,7 +332,7 @@ static void free_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
         g_hash_table_remove(tasks->by_pid, GINT_TO_POINTER(process->pid));
     g_hash_table_remove(tasks->by_id, GUINT_TO_POINTER(process->id));
     g_queue_unlink(&tasks->processes, &process->link);
-    release_image(process);
+    release_image(tasks, process);
     g_ptr_array_unref(process->threads);
     g_free(process->program);
     g_free(process);
@@ -383,8 +384,11 @@ void cua_tasks_sweep(CuaTasks *tasks, guint64 now_ns, gboolean at_once)
             check_process(tasks, process, now_ns);
         }
         next = link->next;
-        if (process->gone && process->gone_ns + GRACE_NS < now_ns)
+        /* Not at first sight: its last threads may have rings that are yet to be taken in. */
+        if (process->is_due && process->gone_ns + GRACE_NS < now_ns)
             free_process(tasks, process, now_ns);
+        else
+            process->is_due = process->gone;
     }
     const guint64 check_ns = 300;
     tasks->next_sweep_ns = now_ns + MAX((guint64)SWEEP_NS, checks * check_ns * SWEEP_BUDGET);

@@ -26,10 +26,12 @@ typedef struct CuaProcess {
     guint64 began_ns;   /* when the image that is yet to be described began */
     guint64 gone_ns;    /* when it was found to have gone */
     gboolean gone;
+    gboolean is_due; /* the next sweep frees it */
     GList link;
     CuaProcessEnd end; /* whoever learns a part fills it in; end_ns is 0 until one does */
     CuaSpace *space;   /* NULL until probes are set; released at exec and at the end */
     CuaParked *parked;
+    void *image;  /* the collector's */
     void *ptrace; /* the ptracer's; while it is set, only the ptracer says that a task has gone */
     void *waits;  /* the wait recorder's */
 } CuaProcess;

@@ -10,6 +10,23 @@ static CuaGuestImage *image_by_id(CuaCollector *collector, guint32 id)
     return g_hash_table_lookup(collector->images, GUINT_TO_POINTER(id));
 }
 
+static void free_if_unused(CuaCollector *collector, CuaGuestImage *image)
+{
+    if (image->feeds->len || image->process->image == image)
+        return;
+    g_hash_table_remove(collector->images, GUINT_TO_POINTER(image->id));
+    g_ptr_array_unref(image->feeds);
+    g_array_unref(image->entries);
+    g_array_unref(image->sites);
+    g_free(image);
+}
+
+void cua_collector_release_image(CuaCollector *collector, CuaProcess *process)
+{
+    if (process->image)
+        free_if_unused(collector, g_steal_pointer(&process->image));
+}
+
 static gboolean lacks_guest(pid_t pid, void *tasks)
 {
     const CuaProcess *process = cua_tasks_process(tasks, pid);
@@ -105,6 +122,8 @@ static CuaGuestImage *add_image(CuaCollector *collector, const CuaHello *hello, 
                              g_array_new(FALSE, TRUE, sizeof(guint32)),
                              FALSE};
     g_hash_table_insert(collector->images, GUINT_TO_POINTER(image->id), image);
+    cua_collector_release_image(collector, process);
+    process->image = image;
     return image;
 }
 
@@ -123,18 +142,12 @@ void cua_feed_greet(CuaFeed *feed, const CuaHello *hello)
         cua_tasks_add_thread(collector->session->tasks, process, tid, hello->tid, time_ns);
     feed->thread->own_tid = hello->tid;
     feed->image = image;
+    feed->put_offs = 0;
     g_ptr_array_add(image->feeds, feed);
 }
 
 void cua_feed_leave_image(CuaFeed *feed)
 {
-    CuaGuestImage *image = feed->image;
-    g_ptr_array_remove_fast(image->feeds, feed);
-    if (image->feeds->len)
-        return;
-    g_hash_table_remove(feed->collector->images, GUINT_TO_POINTER(image->id));
-    g_ptr_array_unref(image->feeds);
-    g_array_unref(image->entries);
-    g_array_unref(image->sites);
-    g_free(image);
+    g_ptr_array_remove_fast(feed->image->feeds, feed);
+    free_if_unused(feed->collector, feed->image);
 }

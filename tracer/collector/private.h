@@ -15,7 +15,8 @@ typedef struct {
     gboolean known;
 } CuaSiteEntry;
 
-/* One address space that holds a guest. It lasts as long as any of its feeds. */
+/* One address space that holds a guest. It lasts as long as its process runs it, or any of its
+ * feeds is open: a thread without a ring may yet use the sites that others announced. */
 typedef struct {
     guint32 id;
     CuaProcess *process;
@@ -56,6 +57,8 @@ struct CuaFeed {
     GList link;
     guint64 tail;
     guint32 answered;
+    CuaExchange put_off; /* a request during which the guest was stopped */
+    guint32 put_offs;    /* how often; 0 if there is no such request */
     gboolean draining;
     gboolean broken;
     guint64 may_sleep_until_ns;
