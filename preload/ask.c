@@ -45,8 +45,10 @@ static uint64_t obey(CuaOrder order, uint64_t a, uint64_t b)
 
 void cua_ask(CuaAsk verb, uint64_t a, uint64_t b)
 {
+    /* A resolver that we call on the tracer's order may run into another one's probe. */
+    static __thread bool is_asking;
     CuaRing *ring = cua_thread_ring();
-    if (!ring)
+    if (!ring || is_asking)
         return;
     /* A handler must neither use the exchange nor jump out of it. An int3 with SIGTRAP blocked
      * would reset that signal's handler. */
@@ -54,6 +56,7 @@ void cua_ask(CuaAsk verb, uint64_t a, uint64_t b)
     bool masked = !cua_guest.sandboxed &&
                   CUA_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof before) == 0;
 
+    is_asking = true;
     CuaExchange *box = &ring->exchange;
     bool answered = exchange(box, verb, a, b);
     while (answered && box->verb != CUA_ORDER_DONE)
@@ -62,6 +65,7 @@ void cua_ask(CuaAsk verb, uint64_t a, uint64_t b)
         cua_image.layout = (uint32_t)box->a;
     if (answered && box->b) /* a known address may now be another library's */
         cua_image_new_epoch();
+    is_asking = false;
 
     if (masked)
         CUA_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);

@@ -114,8 +114,8 @@ static gboolean choose(CuaSpace *space, CuaDriver *driver, CuaInstall *install, 
         const CuaPlanProbe *planned = &cua_plan_probes(install->set->plan)[i];
         const CuaProbe *probe = &install->set->probes[i];
         gboolean traps = !space->stub || planned->way == CUA_WAY_TRAP || planned->needs_trap;
-        if (planned->way == CUA_WAY_UNPROBED ||
-            (traps && space->stub && probe->role == CUA_PROBE_MARKS && !probe->selected))
+        gboolean is_optional = !probe->selected && probe->role != CUA_PROBE_LOADER;
+        if (planned->way == CUA_WAY_UNPROBED || (traps && space->stub && is_optional))
             continue;
         if (traps && !install->has_traps && !refused) {
             install->has_traps = driver->hold(driver);
@@ -166,6 +166,8 @@ void cua_install(CuaSpace *space, CuaDriver *driver, CuaMaps *maps, CuaLoaded *m
 
     gsize size = cua_plan_area_size(set->plan);
     install.area = map_area(driver, maps, module, size);
+    if (driver->is_stopped)
+        return;
     const char *failure = "has no room for its probe within reach";
     if (install.area) {
         g_autofree guint8 *bytes = g_malloc(size);

@@ -1,5 +1,6 @@
 #include "tracer/space_private.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
@@ -175,10 +176,18 @@ static int by_start(gconstpointer a, gconstpointer b)
     return compare_with_module(&((const CuaLoaded *)a)->start, b);
 }
 
+static gboolean has_main(const CuaSpace *space)
+{
+    for (guint i = 0; i < space->modules->len; i++)
+        if (module_at(space, i)->is_main)
+            return TRUE;
+    return FALSE;
+}
+
 /* Returns the start addresses of the modules that it added. */
 static GArray *add_new(CuaSpace *space, const CuaMaps *maps)
 {
-    g_autofree char *program = space->modules->len ? NULL : cua_proc_link(space->pid, "exe");
+    g_autofree char *program = has_main(space) ? NULL : cua_proc_link(space->pid, "exe");
     g_autoptr(GArray) added = g_array_new(FALSE, FALSE, sizeof(CuaLoaded));
     GArray *starts = g_array_new(FALSE, FALSE, sizeof(guint64));
     guint64 covered = 0;
@@ -226,6 +235,12 @@ static gboolean want_target(CuaSpace *space, const CuaLoaded *module, const char
     return TRUE;
 }
 
+static gboolean picks_by_processor(const CuaLoaded *module)
+{
+    const char *name = cua_elf_name(module->file->elf);
+    return g_str_has_prefix(name, "libc.") || g_str_has_prefix(name, "libm.");
+}
+
 static GArray *resolve_wants(CuaSpace *space, CuaDriver *driver, const CuaLoaded *module,
                              const GArray *wants)
 {
@@ -237,7 +252,13 @@ static GArray *resolve_wants(CuaSpace *space, CuaDriver *driver, const CuaLoaded
     }
     for (guint i = 0; i < resolvers->len; i++) {
         CuaWant want = g_array_index(resolvers, CuaWant, i);
+        /* A lazy binding runs it later, when the program's state may make it pick another. */
+        want.selected = FALSE;
+        if (!picks_by_processor(module) && !is_wanted(resolved, want.target.address))
+            g_array_append_val(resolved, want);
         guint64 target = driver->call(driver, module->bias + want.target.address);
+        if (driver->is_stopped)
+            break;
         if (want_target(space, module, want.symbol, target, &want) &&
             !is_wanted(resolved, want.target.address))
             g_array_append_val(resolved, want);
@@ -247,7 +268,12 @@ static GArray *resolve_wants(CuaSpace *space, CuaDriver *driver, const CuaLoaded
 
 gboolean cua_space_sync(CuaSpace *space, CuaDriver *driver, gboolean relocated)
 {
+    errno = 0;
     g_autoptr(CuaMaps) maps = cua_maps_read(space->pid);
+    if (!maps && errno == EACCES)
+        cua_session_note(space->session, CUA_NOTE_MISSING, 0,
+                         "A process closed its memory to its own user (PR_SET_DUMPABLE), so the "
+                         "libraries that it opened afterwards were not probed; run cua as root.");
     if (!maps || !space->session->options.selection)
         return FALSE;
     gboolean any_gone = forget_gone(space, driver, maps);
@@ -259,8 +285,10 @@ gboolean cua_space_sync(CuaSpace *space, CuaDriver *driver, gboolean relocated)
         const GArray *wants = cua_probes_wanted(space->session, module->file, module->is_main,
                                                 space->stub ? CUA_PLAN_JUMPS : CUA_PLAN_TRAPS);
         g_autoptr(GArray) resolved = relocated ? resolve_wants(space, driver, module, wants) : NULL;
-        if (resolved ? resolved->len : wants->len)
+        if (!driver->is_stopped && (resolved ? resolved->len : wants->len))
             cua_install(space, driver, maps, module, resolved ? resolved : wants);
+        if (driver->is_stopped && !module->installs && wants->len)
+            g_array_remove_index(space->modules, (guint)(module - module_at(space, 0)));
     }
     return any_gone;
 }

@@ -17,6 +17,9 @@ struct CuaDriver {
     guint64 (*call)(CuaDriver *driver, guint64 function);
     /* An int3 is about to be written. FALSE if the process cannot be put under ptrace. */
     gboolean (*hold)(CuaDriver *driver);
+    /* Set by the driver once the thread no longer acts. What is left undone falls to the next sync.
+     */
+    gboolean is_stopped;
 };
 
 /* `stub` is the guest's entry, or 0 for breakpoints. A space is counted: vfork shares one. */

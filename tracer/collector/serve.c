@@ -7,8 +7,8 @@
 
 enum {
     /* An order takes microseconds. A guest that is stopped in the midst of one must not hold up
-     * all others for ever. */
-    ORDER_PATIENCE_NS = 2000000000,
+     * all others, so its request is put off until it answers. Each new try waits longer. */
+    ORDER_PATIENCE_NS = 500000000,
     SPIN_NS = 20000,
 };
 
@@ -16,7 +16,6 @@ typedef struct {
     CuaDriver driver;
     CuaFeed *feed;
     guint32 thread; /* its id: the thread may end while we wait */
-    gboolean failed;
 } Request;
 
 static gboolean is_asking(const CuaFeed *feed)
@@ -46,7 +45,7 @@ static guint64 order(CuaDriver *driver, CuaOrder verb, guint64 a, guint64 b)
     Request *request = (Request *)driver;
     CuaFeed *feed = request->feed;
     CuaSession *session = feed->collector->session;
-    if (request->failed || !is_there(request))
+    if (driver->is_stopped || !is_there(request))
         return 0;
     answer(feed, verb, a, b);
     guint64 start_ns = cua_now_ns();
@@ -59,9 +58,10 @@ static guint64 order(CuaDriver *driver, CuaOrder verb, guint64 a, guint64 b)
             continue;
         cua_feed_drain(feed);
         cua_session_reap(session);
-        request->failed = !is_there(request) || waited_ns > ORDER_PATIENCE_NS ||
-                          feed->thread->process->gone || kill(feed->thread->process->pid, 0) < 0;
-        if (request->failed)
+        driver->is_stopped = !is_there(request) ||
+                             waited_ns / (feed->put_offs + 1) > ORDER_PATIENCE_NS ||
+                             feed->thread->process->gone || kill(feed->thread->process->pid, 0) < 0;
+        if (driver->is_stopped)
             return 0;
         cua_session_sleep(session, rung, 1000000);
     }
@@ -113,17 +113,22 @@ static void change_space(Request *request, const CuaExchange *ask)
     for (guint i = 0; i < feed->image->feeds->len; i++)
         cua_feed_drain(feed->image->feeds->pdata[i]);
 
-    gboolean any_gone = FALSE;
+    /* The first try may have seen a library go. */
+    gboolean any_gone = feed->put_offs > 0;
     const CuaProbe *resolver =
         cua_catalog_probe(collector->session->catalog, ask->a & ((1U << CUA_ROLE_SHIFT) - 1));
     if (ask->verb == CUA_ASK_SYNC)
-        any_gone = cua_space_sync(space, &request->driver, ask->b != 0);
+        any_gone |= cua_space_sync(space, &request->driver, ask->b != 0);
     else if (resolver)
         cua_space_resolved(space, &request->driver, resolver, ask->b);
     cua_space_rest(space);
-    if (is_there(request) && !request->failed) {
+    if (is_there(request) && !request->driver.is_stopped) {
         cua_space_use_task(space, feed->thread->process->pid);
+        feed->put_offs = 0;
         answer(feed, CUA_ORDER_DONE, keep_layout(collector, space), any_gone);
+    } else if (is_there(request)) {
+        feed->put_off = *ask;
+        feed->put_offs++;
     }
     cua_space_unref(space);
 }
@@ -139,8 +144,8 @@ static void adopt(CuaFeed *feed, pid_t pid)
 
 static void serve(CuaFeed *feed)
 {
-    CuaExchange ask = feed->ring->exchange;
-    Request request = {{map, unmap, call, hold}, feed, feed->thread->id, FALSE};
+    CuaExchange ask = feed->put_offs ? feed->put_off : feed->ring->exchange;
+    Request request = {{map, unmap, call, hold, FALSE}, feed, feed->thread->id};
     gboolean probing = feed->collector->session->options.selection != NULL;
     if (probing && (ask.verb == CUA_ASK_SYNC ||
                     (ask.verb == CUA_ASK_RESOLVED && feed->thread->process->space))) {
