@@ -1,11 +1,12 @@
 #!/bin/bash
 # usage: make-seeds.sh FOLDER, with cua on PATH
 #
-# Fills FOLDER/NAME with real inputs for each NAME_fuzz.c, all made from the demo's library.
+# Fills FOLDER/NAME with real inputs for each NAME_fuzz.c, most made from the demo's library.
+# trace_fuzz.c takes a chunk's bare streams, which no file holds, and brings its own opening.
 set -euo pipefail
 
 example=$(cd "$(dirname "$0")/../cases/calls/headerless-demo" && pwd)
-mkdir -p "$1"/{list,perf_log,plan,trace,trace_json}
+mkdir -p "$1"/{list,perf_log,plan,trace_json}
 corpus=$(cd "$1" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -31,6 +32,4 @@ cua run -q -E list -o waits -- sh -c './demo | cat; sleep 0.01' >/dev/null
 for trace in calls waits; do
     cp "$trace" "$corpus/trace_json"
     cua export --format json -o "$corpus/trace_json/$trace.json" "$trace"
-    # A binary trace is compressed; this target takes a chunk's plain streams and finds their shape.
-    head -c 512 "$trace" >"$corpus/trace/$trace"
 done
