@@ -220,7 +220,10 @@ static gboolean append_sibling(GString *out, const CuaFindings *findings, const 
     const CuaHotspot *hotspot = sibling_hotspot(findings, sibling, wait, category);
     if (hotspot) {
         g_string_append(out, ": ");
-        cua_words_target(out, findings->timeline, hotspot);
+        /* Its count covers other threads too. */
+        CuaHotspot one = *hotspot;
+        one.count = 1;
+        cua_words_target(out, findings->timeline, &one);
     }
     g_string_append_c(out, '.');
     return TRUE;

@@ -182,6 +182,33 @@ TEST(the_gate_needs_both_the_tolerance_and_the_noise_passed)
     assert_true(regresses(500, 650, 900));
 }
 
+/* Two processes take turns over a pipe, so each one's wait for a core is the other's pipe wait. */
+static void add_exchange(CuaDiff *diff, CuaDiffSide side, double cpu_ms, double queued_ms)
+{
+    g_autoptr(Story) story = story_new(CUA_RUN_WAITS, NULL);
+    double turn_ms = cpu_ms + queued_ms;
+    for (guint32 id = 0; id < 2;) {
+        id = story_process(story, id, "peer", 0, 2 * turn_ms);
+        CUA_PUT(story->sink, SLICE, slice, id, FALSE, story_at(0), story_at(2 * turn_ms),
+                .ns = {[CUA_CPU] = story_ns(cpu_ms),
+                       [CUA_RUNQUEUE] = story_ns(queued_ms),
+                       [CUA_PIPE] = story_ns(turn_ms)},
+                .counts[CUA_PIPE] = 5000);
+    }
+    story_end(story);
+    cua_diff_add(diff, side, story->report);
+}
+
+TEST(a_peers_wait_for_a_core_is_no_regression)
+{
+    for (int slower = 0; slower < 2; slower++) {
+        g_autoptr(CuaDiff) diff = cua_diff_new(CUA_DIFF_TOLERANCE);
+        add_exchange(diff, CUA_DIFF_BASE, 250, 0);
+        add_exchange(diff, CUA_DIFF_NEW, slower ? 325 : 250, 400);
+        assert_int_equal(cua_diff_regressed(diff), slower);
+    }
+}
+
 TEST(a_diff_leads_with_the_cause)
 {
     g_autoptr(CuaDiff) diff = cua_diff_new(CUA_DIFF_TOLERANCE);
@@ -230,6 +257,7 @@ int main(void)
         cmocka_unit_test(without_waits_no_time_is_called_cpu),
         cmocka_unit_test(volatile_names_do_not_break_a_match),
         cmocka_unit_test(the_gate_needs_both_the_tolerance_and_the_noise_passed),
+        cmocka_unit_test(a_peers_wait_for_a_core_is_no_regression),
         cmocka_unit_test(a_diff_leads_with_the_cause),
         cmocka_unit_test(the_spread_of_repeats_is_the_noise),
         cmocka_unit_test(a_summary_can_be_drawn_in_mid_stream),
