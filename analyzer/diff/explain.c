@@ -7,12 +7,11 @@ enum { MAX_FUNCTION_COLUMNS = 80 };
 
 /* How far a figure moved in a direction, 1 or -1. A wait for work is a poorer explanation than
  * anything else, as it grows whenever another thread is held up. */
-static guint64 weight_ns(const CuaChanges *changes, const CuaChange *change, int direction)
+static guint64 weight_ns(const CuaChange *change, int direction)
 {
     if (direction > 0 ? change->delta_ns <= 0 : change->delta_ns >= 0)
         return 0;
-    gboolean idle = change->measure->idle && changes->flags & CUA_RUN_ATTACHED;
-    return cua_change_size_ns(change) / (idle ? 2 : 1);
+    return cua_change_size_ns(change) / (change->measure->idle ? 2 : 1);
 }
 
 /* `category` is CUA_CATEGORY_COUNT for any. */
@@ -25,10 +24,10 @@ static const CuaChange *largest(const CuaChanges *changes, CuaMeasureKind kind,
         const CuaChange *change = &g_array_index(changes->changes[kind], CuaChange, i);
         CuaCategory own = change->measure->category;
         if (own == CUA_RUNQUEUE || (category != CUA_CATEGORY_COUNT && own != category) ||
-            weight_ns(changes, change, direction) <= best_ns)
+            weight_ns(change, direction) <= best_ns)
             continue;
         best = change;
-        best_ns = weight_ns(changes, change, direction);
+        best_ns = weight_ns(change, direction);
     }
     return best;
 }
@@ -43,7 +42,7 @@ static const CuaChange *moved_function(const CuaChanges *changes, int direction)
     const GArray *apis = changes->changes[CUA_MEASURE_API];
     for (guint i = 0; i < apis->len; i++) {
         const CuaChange *api = &g_array_index(apis, CuaChange, i);
-        if (weight_ns(changes, api, direction) > least_ns &&
+        if (weight_ns(api, direction) > least_ns &&
             api->measure->total_ns < best->measure->total_ns)
             best = api;
     }

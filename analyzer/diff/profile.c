@@ -26,7 +26,7 @@ static void add(Builder *builder, CuaMeasure part, const char *key)
         measure->total_ns += part.total_ns;
         measure->queued_ns += part.queued_ns;
         measure->count += part.count;
-        measure->idle &= part.idle;
+
         if (part.kind == CUA_MEASURE_HOTSPOT && part.max_ns > measure->total_ns / 2) {
             measure->name = g_string_chunk_insert(builder->profile->strings, part.name);
             measure->detail = g_string_chunk_insert(builder->profile->strings, part.detail);
@@ -97,13 +97,15 @@ static void add_hotspots(Builder *builder, const GPtrArray *hotspots)
         g_autofree char *program = stable_name(hotspot->thread->process);
         g_autofree char *target =
             cua_stable_target(hotspot->category, hotspot->on_command ? "" : hotspot->target);
-        g_autofree char *key = g_strdup_printf("%d\n%s\n%s", hotspot->category, program, target);
+        /* In a service, waits for work shrink by as much as other waits grow. */
+        gboolean idle = hotspot->idle && builder->profile->flags & CUA_RUN_ATTACHED;
+        g_autofree char *key =
+            g_strdup_printf("%d %d\n%s\n%s", hotspot->category, idle, program, target);
         g_string_truncate(words, 0);
         cua_words_hotspot(words, builder->findings->timeline, hotspot);
         add(builder,
-            (CuaMeasure){CUA_MEASURE_HOTSPOT, hotspot->category, hotspot->idle,
-                         .name = hotspot->target, .detail = words->str,
-                         .total_ns = hotspot->total_ns,
+            (CuaMeasure){CUA_MEASURE_HOTSPOT, hotspot->category, idle, .name = hotspot->target,
+                         .detail = words->str, .total_ns = hotspot->total_ns,
                          .queued_ns = cua_contention_ns(&builder->contention, hotspot),
                          .max_ns = hotspot->wait ? hotspot->max_ns : 0, .count = hotspot->count},
             key);

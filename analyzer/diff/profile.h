@@ -17,7 +17,7 @@ enum { CUA_MEASURE_KIND_COUNT = CUA_MEASURE_API + 1 };
 typedef struct {
     CuaMeasureKind kind;
     CuaCategory category; /* of a category or a hot spot */
-    gboolean idle;        /* a hot spot that looks like a wait for work */
+    gboolean idle;        /* a service's hot spot that looks like a wait for work */
     const char *key;      /* unique among all kinds */
     const char *name;     /* the phase, category, target, command or function */
     const char *detail;   /* a hot spot in words, a command's ancestors, a function's library */

@@ -147,6 +147,9 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *
     const CuaProcess *child = nearest_end(peers, thread, wait);
     if (!child || wait->category == CUA_CHILD)
         return process_peer(CUA_PEER_REAPED, child);
+    /* It was the recording that ended, not the child. */
+    if (child->exit.flags & CUA_EXIT_RELEASED || !child->ended)
+        return (CuaPeer){CUA_PEER_NONE};
     guint64 slack_ns = wait->flags & CUA_WAIT_SAMPLED ? SAMPLE_NS : NOTICE_NS;
     gboolean together = distance_ns(child, wait) <= slack_ns;
     if (together && signal_may_end(wait))

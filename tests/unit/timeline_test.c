@@ -145,6 +145,18 @@ TEST(sleeps_that_outlast_a_child_stay_sleeps)
     assert_int_equal(story_ms(story, CUA_SLEEP), 500);
 }
 
+TEST(a_child_that_outlives_the_recording_was_not_polled)
+{
+    STORY(story);
+    guint32 parent = story_process(story, 0, "service", 0, 500);
+    worker(story, parent, 0, 500);
+    story_exit(story)->flags = CUA_EXIT_RELEASED;
+    for (int i = 0; i < 10; i++)
+        STORY_WAIT(story, parent, SLEEP, 50 * i, 50 * i + 50, .call = "clock_nanosleep");
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_SLEEP), 500);
+}
+
 TEST(a_pipeline_leads_to_its_slow_stage)
 {
     STORY(story);
@@ -309,6 +321,7 @@ int main(void)
         cmocka_unit_test(a_server_that_is_stopped_last_is_not_the_cause),
         cmocka_unit_test(sleeps_between_polls_belong_to_the_child),
         cmocka_unit_test(sleeps_that_outlast_a_child_stay_sleeps),
+        cmocka_unit_test(a_child_that_outlives_the_recording_was_not_polled),
         cmocka_unit_test(a_pipeline_leads_to_its_slow_stage),
         cmocka_unit_test(short_pipe_waits_lead_to_the_stage_at_work),
         cmocka_unit_test(processes_that_wait_for_each_other_end_the_path),
