@@ -22,9 +22,10 @@ static gboolean is_go(CuaProcessState *owner)
 void cua_goroutines_judge(CuaProcessState *owner, CuaDraft *draft)
 {
     gboolean is_parked = !strcmp(draft->call, "futex");
-    gboolean runs_timers =
-        strstr(draft->call, "epoll") && draft->deadline_ns && draft->category != CUA_SOCKET;
-    if (!(is_parked || runs_timers) || !is_go(owner))
+
+    if (!(is_parked || strstr(draft->call, "epoll")) || !is_go(owner))
+        return;
+    if (!is_parked && (!draft->deadline_ns || draft->category == CUA_SOCKET))
         return;
     draft->category = CUA_SLEEP;
     draft->flags &= ~CUA_WAIT_CONDITION;
@@ -35,51 +36,62 @@ void cua_goroutines_judge(CuaProcessState *owner, CuaDraft *draft)
 /* How likely it is that a thread of a Go program does the work that the program is waiting for. */
 typedef enum { IDLE, POLLING, BLOCKED, REAPING, RUNNING } Interest;
 
-static Interest go_interest(CuaThreadState *state)
+static Interest go_interest(const CuaThreadState *state)
 {
     const CuaDraft *draft = &state->span.draft;
-    /* Only the runtime's monitor thread calls nanosleep. */
-    state->is_go_monitor |= draft->call && strstr(draft->call, "nanosleep");
-    if (state->is_go_monitor || state->thread->end_ns)
+    if (state->thread->end_ns)
         return IDLE;
     if (!state->span.open || state->ran_ns > CUA_SAMPLE_PERIOD_NS / 4)
         return RUNNING;
-    if (!draft->call || !strcmp(draft->call, "futex"))
+    if (!draft->call || !strcmp(draft->call, "futex") || strstr(draft->call, "nanosleep"))
         return IDLE;
     return draft->category == CUA_CHILD   ? REAPING
            : strstr(draft->call, "epoll") ? POLLING
                                           : BLOCKED;
 }
 
-/* Go moves its work from thread to thread, and parks the main thread whenever it has none. That
- * thread is then recorded as waiting for whichever one has the work. */
-void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns)
+/* The most interesting thread above `interest`, or NULL. The present one wins a tie. */
+static CuaThreadState *busiest(CuaProcessState *owner, guint32 present, Interest *interest)
 {
     const GPtrArray *threads = owner->process->threads;
-    CuaThreadState *parked = cua_thread_state(owner->waits, threads->pdata[0]);
-    CuaDraft *draft = &parked->span.draft;
-    if (threads->len < 2 || !parked->span.open || parked->span.token ||
-        g_strcmp0(draft->call, "futex") || !is_go(owner))
-        return;
-
-    guint32 best = 0;
-    int best_score = 1;
-    for (guint i = 1; i < threads->len; i++) {
+    CuaThreadState *best = NULL;
+    /* The first thread that the runtime starts is its monitor, which runs no goroutine. */
+    for (guint i = 2; i < threads->len; i++) {
         CuaThreadState *state = cua_thread_state(owner->waits, threads->pdata[i]);
-        int score = 2 * (int)go_interest(state) + (state->thread->id == draft->peer_thread);
-        if (score > best_score) {
-            best = state->thread->id;
-            best_score = score;
+        Interest own = go_interest(state);
+        if (own > *interest || (best && own == *interest && state->thread->id == present)) {
+            best = state;
+            *interest = own;
         }
     }
-    if (best && draft->peer_thread && best != draft->peer_thread) {
-        cua_span_send_piece(parked, MIN(parked->span.seen_ns, now_ns - CUA_SAMPLE_PERIOD_NS / 2));
+    return best;
+}
+
+/* Go moves its work from thread to thread, and parks the main thread or has it poll whenever it has
+ * none. That thread is then recorded as waiting for whichever one has the work. */
+void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns)
+{
+    CuaThreadState *idle = cua_thread_state(owner->waits, cua_process_main_thread(owner->process));
+    CuaDraft *draft = &idle->span.draft;
+    if (owner->runtime != CUA_RUNTIME_GO || !idle->span.open || idle->span.token || !draft->call)
+        return;
+    gboolean polls = strstr(draft->call, "epoll") != NULL;
+    if (!polls && strcmp(draft->call, "futex") != 0)
+        return;
+
+    Interest interest = !polls ? IDLE : draft->watches_connection ? BLOCKED : POLLING;
+    const CuaThreadState *best = busiest(owner, draft->peer_thread, &interest);
+    guint32 peer = best ? best->thread->id : polls ? 0 : draft->peer_thread;
+    guint64 change_ns = now_ns - CUA_SAMPLE_PERIOD_NS / 2;
+    if (peer != draft->peer_thread && draft->start_ns + CUA_SAMPLE_PERIOD_NS < change_ns) {
+        cua_span_send_piece(idle, MIN(idle->span.seen_ns, change_ns));
         draft->flags &= ~CUA_WAIT_CONTINUED;
     }
-    draft->peer_thread = best ?: draft->peer_thread;
-    if (best_score / 2 == RUNNING && draft->category == CUA_SLEEP) {
-        parked->hints[CUA_SLEEP] = cua_less(parked->hints[CUA_SLEEP], 1);
-        parked->hints[CUA_LOCK]++;
+    draft->peer_thread = peer;
+    /* What is too short to follow must not count as sleep while the program computes. */
+    if (interest == RUNNING && !polls && draft->category == CUA_SLEEP) {
+        idle->hints[CUA_SLEEP] = cua_less(idle->hints[CUA_SLEEP], 1);
+        idle->hints[CUA_LOCK]++;
         draft->category = CUA_LOCK;
     }
 }

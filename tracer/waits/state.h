@@ -137,7 +137,7 @@ typedef struct {
     guint64 ran_ns;      /* its CPU time between the last two */
     guint running_looks; /* in this slice */
     CuaProcFile schedstat_file, syscall_file, children_file;
-    gboolean is_go_monitor;
+
     guint64 named_ns;
     guint64 searched_ns; /* for children */
     gboolean has_run;    /* since then */
