@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     /* glibc's regcomp takes exponential time over nested repeats, which only their author suffers.
      */
-    g_autoptr(GPtrArray) chain =
+    G_GNUC_UNUSED g_autoptr(GPtrArray) chain =
         strpbrk(text, "{") || size > 60 ? NULL : cua_chain_parse(text, NULL);
     try_list(text, elf);
     return 0;
