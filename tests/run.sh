@@ -9,7 +9,8 @@ run_one() {
     local command=(env CMOCKA_MESSAGE_OUTPUT=TAP "$1")
     [[ $1 != *.bats ]] || command=(bats --tap --timing --print-output-on-failure "$1")
     echo "# $1"
-    "${command[@]}" </dev/null 2>&1 || echo "# $1 ended with status $?"
+    # Whoever started us in the background left SIGINT ignored, and tests send it.
+    env --default-signal "${command[@]}" </dev/null 2>&1 || echo "# $1 ended with status $?"
 }
 
 tally() {
