@@ -103,7 +103,8 @@ static void add_change(CuaChanges *changes, const CuaMeasure *const *row, Noise 
         change.count[i] = side.count;
         change.noise_ns = MAX(change.noise_ns, side.spread_ns);
     }
-    if (MAX(changes->runs[CUA_DIFF_BASE], changes->runs[CUA_DIFF_NEW]) < ENOUGH_RUNS)
+    if (MAX(changes->runs[CUA_DIFF_BASE], changes->runs[CUA_DIFF_NEW]) < ENOUGH_RUNS ||
+        change.measure->kind == CUA_MEASURE_PHASE)
         change.noise_ns = MAX(change.noise_ns, likely_noise_ns(&change, noise));
     change.delta_ns = (gint64)(change.ns[CUA_DIFF_NEW] - change.ns[CUA_DIFF_BASE]);
 

@@ -103,7 +103,9 @@ static void explain_parts(const CuaChanges *changes, GString *lead, GString *cau
     if (hotspot && (!hotspot->significant || cua_change_size_ns(hotspot) < notable_ns))
         hotspot = NULL;
 
-    g_string_append_printf(lead, "No change in wall time beyond noise (%s, was %s)",
+    g_string_append_printf(lead, "%s (%s, was %s)",
+                           wall->significant ? "Little change in wall time"
+                                             : "No change in wall time beyond noise",
                            cua_text_duration(wall->ns[CUA_DIFF_NEW]).text,
                            cua_text_duration(wall->ns[CUA_DIFF_BASE]).text);
     if (phase)
@@ -123,10 +125,21 @@ static void explain_parts(const CuaChanges *changes, GString *lead, GString *cau
     }
 }
 
+/* The length of a service's segment is the recorder's choice, and may say nothing. */
+static gboolean wall_leads(const CuaChanges *changes)
+{
+    const CuaChange *wall = cua_changes_wall(changes);
+    const CuaChange *hotspot = largest(changes, CUA_MEASURE_HOTSPOT, CUA_CATEGORY_COUNT, 1);
+    if (changes->flags & CUA_RUN_ATTACHED && hotspot && !wall->regressed &&
+        cua_change_size_ns(hotspot) / 4 > cua_change_size_ns(wall))
+        return FALSE;
+    return wall->significant;
+}
+
 void cua_changes_explain(CuaChanges *changes)
 {
     GString *lead = g_string_new(NULL), *cause = g_string_new(NULL);
-    if (cua_changes_wall(changes)->significant)
+    if (wall_leads(changes))
         explain_wall(changes, lead, cause);
     else
         explain_parts(changes, lead, cause);

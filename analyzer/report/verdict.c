@@ -238,18 +238,27 @@ static void append_off_path(GString *out, const CuaFindings *findings, const Cua
     g_string_append_c(out, '.');
 }
 
-/* The main thread of a service often only waits for work, which other threads do. */
+/* The main thread of a service often only waits for work, which other threads do. One long wait
+ * there says more than many short ones. */
 static const CuaHotspot *notable_off_path(const CuaFindings *findings)
 {
-    const GPtrArray *list = findings->categories ? findings->hotspots : findings->background;
-    const CuaHotspot *first = list->len ? list->pdata[0] : NULL;
-    if (!first || first->critical)
+    if (findings->categories) {
+        const CuaHotspot *first = findings->hotspots->len ? findings->hotspots->pdata[0] : NULL;
+        return first && !first->critical ? first : NULL;
+    }
+    if (!(findings->timeline->run.flags & CUA_RUN_ATTACHED))
         return NULL;
-    if (findings->categories)
-        return first;
-    gboolean notable = findings->timeline->run.flags & CUA_RUN_ATTACHED && !first->idle &&
-                       first->total_ns > (findings->to_ns - findings->from_ns) / 20;
-    return notable ? first : NULL;
+    const CuaHotspot *best = NULL;
+    guint64 best_ns = (findings->to_ns - findings->from_ns) / 20;
+    for (guint i = 0; i < findings->background->len; i++) {
+        const CuaHotspot *hotspot = findings->background->pdata[i];
+        guint64 weight_ns = hotspot->total_ns + (hotspot->wait ? 2 * hotspot->max_ns : 0);
+        if (!hotspot->idle && weight_ns > best_ns) {
+            best = hotspot;
+            best_ns = weight_ns;
+        }
+    }
+    return best;
 }
 
 static void append_second(GString *out, const CuaFindings *findings, const CuaRanking *ranking,

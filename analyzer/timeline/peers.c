@@ -36,7 +36,7 @@ void cua_peers_free(CuaPeers *peers)
 static CuaPeer process_peer(CuaPeerKind kind, const CuaProcess *process)
 {
     if (!process)
-        return (CuaPeer){CUA_PEER_NONE};
+        return (CuaPeer){.kind = CUA_PEER_NONE};
     return (CuaPeer){kind, process, NULL, process->start_ns, process->end_ns};
 }
 
@@ -149,7 +149,7 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *
         return process_peer(CUA_PEER_REAPED, child);
     /* It was the recording that ended, not the child. */
     if (child->exit.flags & CUA_EXIT_RELEASED || !child->ended)
-        return (CuaPeer){CUA_PEER_NONE};
+        return (CuaPeer){.kind = CUA_PEER_NONE};
     guint64 slack_ns = wait->flags & CUA_WAIT_SAMPLED ? SAMPLE_NS : NOTICE_NS;
     gboolean together = distance_ns(child, wait) <= slack_ns;
     if (together && signal_may_end(wait))
@@ -158,7 +158,7 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *
         return process_peer(CUA_PEER_PIPED, child);
     if (wait->category == CUA_SLEEP && ends_polling(thread, wait, child))
         return process_peer(CUA_PEER_POLLED, child);
-    return (CuaPeer){CUA_PEER_NONE};
+    return (CuaPeer){.kind = CUA_PEER_NONE};
 }
 
 /* Of `processes` from `first` on, in steps of `step`, one that lived when the wait ended. */
@@ -180,7 +180,7 @@ static const CuaProcess *find_live(const GPtrArray *processes, gssize first, int
 CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
 {
     if (!is_anonymous_pipe(wait) || wait->flags & CUA_WAIT_TIMED_OUT)
-        return (CuaPeer){CUA_PEER_NONE};
+        return (CuaPeer){.kind = CUA_PEER_NONE};
     const CuaProcess *process = thread->process;
     glong start = offsetof(CuaProcess, start_ns);
     gssize started = count_before(process->children, start, cua_wait_end_ns(wait));
