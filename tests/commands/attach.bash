@@ -1,5 +1,5 @@
 # For the tests that attach to the programs of tests/workloads/attach.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # the tests read target
 
 started=()
 

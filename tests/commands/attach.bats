@@ -22,6 +22,11 @@ has_calls() {
     [ "$(api_field trace api_step calls)" -gt 0 ]
 }
 
+has_strcspn_calls() {
+    tell "call 1" 1
+    [ "$(api_field trace strcspn calls)" -gt 0 ]
+}
+
 is_in_state() {
     [ "$(status_field "$target" State)" = "$1" ]
 }
@@ -70,6 +75,24 @@ is_in_state() {
         counted api_version 110
         counted plugin_work 5
     done
+}
+
+@test "a process that is still loading its libraries has its IFUNCs probed all the same" {
+    build_attach obedient
+    # The loader waits in its open of the first library, which then turns out to be empty.
+    mkfifo orders slow.so
+    exec 7<>orders
+    background env LD_PRELOAD="$PWD/slow.so" ./obedient <orders >out 2>/dev/null
+    loading=$pid
+    wait_until grep -q obedient "/proc/$loading/comm"
+    background cua attach -q -x strcspn -o trace "$loading"
+    recorder=$pid
+    wait_until grep -q "^TracerPid:.$recorder" "/proc/$loading/status"
+    : >slow.so
+    wait_until grep -q ready out
+    wait_until has_strcspn_calls
+    kill "$recorder"
+    wait "$recorder"
 }
 
 @test "cua-lt -p logs the program's own library calls by default" {
@@ -179,10 +202,11 @@ is_in_state() {
 }
 
 @test "redis under load fails no request" {
-    command -v redis-server || skip "there is no redis-server"
+    command -v redis-check-rdb || skip "there is no redis"
+    ln -s "$(command -v redis-check-rdb)" redis-server # one program, which goes by its name
     port=$(/usr/bin/python3 -c \
         'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-    background redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log
+    background ./redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log
     server=$pid
     wait_until grep -q 'Ready to accept' redis.log
     background redis-cli -p "$port" -r -1 incr counter >answers 2>&1
@@ -231,11 +255,11 @@ is_in_state() {
     [ "$(cat trace)" = earlier ]
 
     background sleep 100
-    target=$pid
-    start_cua cua attach -q --exact -o trace "$target"
-    run -125 cua-lt -p "$target"
+    sleeper=$pid
+    start_cua cua attach -q --exact -o trace "$sleeper"
+    run -125 cua-lt -p "$sleeper"
     [[ $output == *"is already traced by process $tracer (cua)"* ]]
-    cua attach -q -o sampled --duration 10ms "$target"
+    cua attach -q -o sampled --duration 10ms "$sleeper"
     end_cua
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # cua attach as a flight recorder.
-# shellcheck disable=SC2154  # attach.bash sets pid, target and tracer
+# shellcheck disable=SC2154,SC2034  # pid, target and tracer are shared with attach.bash
 
 load common
 load attach

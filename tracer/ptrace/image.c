@@ -88,20 +88,34 @@ void cua_image_probe(CuaTracee *tracee, gboolean running)
 }
 
 /* Only glibc's loader exports its state. The others are taken to be consistent at all times. */
-static gboolean is_consistent(CuaTracee *tracee, guint64 hook)
+static gboolean is_consistent(const CuaTracee *tracee, CuaFile *loader, guint64 bias)
 {
-    guint64 bias;
-    CuaFile *loader = cua_space_file_at(tracee->group->image->space, hook, &bias);
     const CuaSymbol *symbol = loader ? cua_elf_find(loader->elf, "_r_debug") : NULL;
     struct r_debug state;
     return !symbol || !cua_tracee_read(tracee, bias + symbol->address, &state, sizeof state) ||
-           state.r_state == RT_CONSISTENT;
+           (state.r_version > 0 && state.r_state == RT_CONSISTENT);
+}
+
+gboolean cua_image_is_loading(const CuaTracee *tracee)
+{
+    g_autoptr(CuaMaps) maps = cua_maps_read(tracee->tid);
+    for (gsize i = 0; maps && i < maps->count; i++) {
+        const CuaMapping *mapping = &maps->items[i];
+        if (mapping->executable && strstr(mapping->path, "/ld-"))
+            return !is_consistent(
+                tracee,
+                cua_catalog_file_mapped(tracee->ptracer->session->catalog, tracee->tid, mapping),
+                mapping->file_start);
+    }
+    return FALSE;
 }
 
 void cua_image_follow_loader(CuaTracee *tracee, guint64 address)
 {
     CuaImage *image = tracee->group->image;
-    if (!is_consistent(tracee, address)) {
+    guint64 bias = 0;
+    CuaFile *loader = cua_space_file_at(image->space, address, &bias);
+    if (!is_consistent(tracee, loader, bias)) {
         image->loader_phase = MAX(image->loader_phase, CUA_LOADER_STARTING);
         return;
     }

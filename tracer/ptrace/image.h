@@ -26,6 +26,8 @@ void cua_image_unref(CuaImage *image);
 /* Makes `space` the image's, in place of any other object for the same address space. */
 void cua_image_bind(CuaImage *image, CuaSpace *space);
 
+/* Whether the dynamic loader of a process that we have not probed yet is at work. */
+gboolean cua_image_is_loading(const CuaTracee *tracee);
 /* Probes the image of a settled tracee: one that has just begun, or with `running`, any. */
 void cua_image_probe(CuaTracee *tracee, gboolean running);
 /* The tracee is at the debugger hook of the dynamic loader, which lies at `address`. */

@@ -14,6 +14,8 @@
 #include "tracer/ptrace/refusal.h"
 #include "tracer/ptrace/sigtrap.h"
 
+enum { LOADER_TRIES = 500, LOADER_TURN_NS = 2000000 };
+
 /* Returns 0, ESRCH for a thread that needs no seizing, or why it was refused. */
 static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid, gboolean stop)
 {
@@ -226,10 +228,26 @@ static gboolean probe_group(CuaTracee *tracee, pid_t root, GError **error)
     return TRUE;
 }
 
+/* Libraries that are half loaded cannot be probed, so a process that has just begun runs on a bit.
+ */
+static void let_loader_finish(CuaPtracer *ptracer, pid_t pid)
+{
+    for (guint tries = 0; tries < LOADER_TRIES; tries++) {
+        const CuaTracee *main = cua_tracee_find(ptracer, pid);
+        const CuaImage *image = main ? main->group->image : NULL;
+        if (!image || image->space || main->job_stopped || !cua_image_is_loading(main))
+            return;
+        cua_dispatch_thaw(ptracer);
+        cua_ptracer_serve(ptracer, cua_now_ns() + LOADER_TURN_NS, TRUE);
+        cua_dispatch_freeze(ptracer);
+    }
+}
+
 gboolean cua_ptracer_attach(CuaPtracer *ptracer, pid_t pid, GError **error)
 {
     if (!attach_one(ptracer, pid, NULL, error))
         return FALSE;
+    let_loader_finish(ptracer, pid);
     attach_descendants(ptracer, pid);
     g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
     for (guint i = 0; i < all->len; i++) {

@@ -1,4 +1,4 @@
-"""Runs a command on a terminal until it has redrawn twice, types Ctrl-C, and prints all it wrote."""
+"""Runs a command on a terminal until it has redrawn twice, types Ctrl-C, and prints its output."""
 
 import os
 import pty
