@@ -71,8 +71,15 @@ static void finish_oldest(CuaRotator *rotator)
         cua_segment_end(segment);
     if (!cua_segment_close(segment, &error))
         keep_error(rotator, error);
+}
+
+/* Leaves `keep` segments on disk, and `more`. */
+static void delete_old(CuaRotator *rotator, guint more)
+{
     guint64 keep = rotator->rotation.keep;
-    while (keep && rotator->paths.length - rotator->open.length > keep) {
+    while (keep && rotator->paths.length > keep + more) {
+        if (rotator->paths.length == rotator->open.length)
+            finish_oldest(rotator);
         g_autofree char *path = g_queue_pop_head(&rotator->paths);
         unlink(path);
     }
@@ -105,6 +112,7 @@ static void cut(CuaRotator *rotator, guint64 time_ns)
     old->observer = NULL;
     cua_carry_over(rotator->carry, old, begin_segment(rotator, writer, old->end_ns));
     finish_complete(rotator);
+    delete_old(rotator, 1);
 }
 
 static void pass_on(CuaRotator *rotator, const CuaEvent *event)
@@ -269,6 +277,7 @@ gboolean cua_rotator_close(CuaRotator *rotator, GStrv *paths, GError **error)
 {
     while (rotator->open.length > 0)
         finish_oldest(rotator);
+    delete_old(rotator, 0);
     if (rotator->first_writer) {
         cua_trace_writer_close(rotator->first_writer, NULL);
         g_queue_clear_full(&rotator->paths, g_free);

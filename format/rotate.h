@@ -14,7 +14,7 @@ typedef struct {
     const char *symbol;  /* a segment holds `calls` calls of this function */
     guint64 calls;
     guint64 max_size_bytes; /* a segment ends early at this size */
-    guint64 keep;           /* how many finished segments stay on disk */
+    guint64 keep;           /* how many segments stay on disk, besides the newest while it grows */
     /* Optional; called as each segment begins. What it returns gets that segment's records, until
      * the next begins. */
     CuaSink *(*observe)(void *data);

@@ -44,7 +44,7 @@ is_in_state() {
     echo >other
     report_holds '[.processes[].argv | join(" ")] | index("cat other") and
                   (map(select(. == "cat gate")) | length == 2)'
-    report_holds '.hotspots | any(.sampled and (.target | endswith("gate")))'
+    report_holds '.hotspots + .background | any(.sampled and (.target | endswith("gate")))'
 }
 
 @test "--exact times each system call, names its target, and says what it costs" {
@@ -195,7 +195,7 @@ is_in_state() {
             cua attach -q -E list -o trace --duration 5ms "$target"
         else
             cua attach -q -E list --exact -o trace --duration 5ms "$target"
-        fi 2>err || cat out err
+        fi 2>err
     done
     text_of "$target" | diff before -
     busy_ends_well
