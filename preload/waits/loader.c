@@ -50,6 +50,14 @@ static bool inside_init;
 static const ElfW(Dyn) one_constructor = {DT_INIT_ARRAYSZ, {sizeof(Constructor)}};
 static const ElfW(Dyn) no_constructor = {DT_INIT_ARRAYSZ, {0}};
 
+/* A program with few libraries then touches no page of the large array. */
+static Slot *slot_at(unsigned index)
+{
+    static Slot first_slots[4];
+    return index < sizeof first_slots / sizeof *first_slots ? &first_slots[index]
+                                                            : &cua_init_slots[index];
+}
+
 static bool is_seen(const Map *map)
 {
     const ElfW(Dyn) *size = map->info[DT_INIT_ARRAYSZ];
@@ -98,12 +106,12 @@ static void redirect(Map *map, bool in_init)
         map->info[DT_INIT_ARRAYSZ] = &no_constructor;
         return;
     }
-    while (first_free_slot < SLOT_COUNT && cua_init_slots[first_free_slot].map)
+    while (first_free_slot < SLOT_COUNT && slot_at(first_free_slot)->map)
         first_free_slot++;
     if (first_free_slot == SLOT_COUNT)
         return;
 
-    Slot *slot = &cua_init_slots[first_free_slot];
+    Slot *slot = slot_at(first_free_slot);
     uintptr_t thunk =
         (uintptr_t)cua_init_thunks + (size_t)first_free_slot * 2 * CUA_INIT_THUNK_BYTES;
     *slot = (Slot){
@@ -128,11 +136,11 @@ static void redirect(Map *map, bool in_init)
 void cua_loader_construct(int argc, char **argv, char **envp, unsigned thunk)
 {
     unsigned index = thunk / 2;
-    Slot slot = cua_init_slots[index];
+    Slot slot = *slot_at(index);
     Map *map = slot.map;
     uintptr_t bias = map->public.l_addr;
     map->info[DT_INIT] = slot.init;
-    cua_init_slots[index].started = true;
+    slot_at(index)->started = true;
     if (!slot.started)
         send_constructors(map, false);
     if (thunk % 2 == 0) {
@@ -145,7 +153,7 @@ void cua_loader_construct(int argc, char **argv, char **envp, unsigned thunk)
 
     map->info[DT_INIT_ARRAY] = slot.array;
     map->info[DT_INIT_ARRAYSZ] = &no_constructor;
-    cua_init_slots[index].map = NULL;
+    slot_at(index)->map = NULL;
     if (index < first_free_slot)
         first_free_slot = index;
     size_t count = slot.array ? slot.array_size->d_un.d_val / sizeof(Constructor) : 0;
