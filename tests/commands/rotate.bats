@@ -58,7 +58,7 @@ has_segment_after() {
     touch stall
     wait_until grep -q "timed out" out
     so_far=(svc.*.trace)
-    wait_until has_segment_after "${so_far[-1]}"
+    wait_until has_segment $((${#so_far[@]} + 3))
     end_cua TERM
 
     in_socket=0
