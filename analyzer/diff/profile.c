@@ -97,10 +97,12 @@ static void add_hotspots(Builder *builder, const GPtrArray *hotspots)
         g_autofree char *program = stable_name(hotspot->thread->process);
         g_autofree char *target =
             cua_stable_target(hotspot->category, hotspot->on_command ? "" : hotspot->target);
-        /* In a service, waits for work shrink by as much as other waits grow. */
-        gboolean idle = hotspot->idle && builder->profile->flags & CUA_RUN_ATTACHED;
+        /* In a service, waits for work shrink by as much as others grow, so calls stay apart. */
+        gboolean attached = builder->profile->flags & CUA_RUN_ATTACHED;
+        gboolean idle = attached && hotspot->idle;
         g_autofree char *key =
-            g_strdup_printf("%d %d\n%s\n%s", hotspot->category, idle, program, target);
+            g_strdup_printf("%d %s\n%s\n%s", hotspot->category,
+                            attached && !hotspot->on_command ? hotspot->call : "", program, target);
         g_string_truncate(words, 0);
         cua_words_hotspot(words, builder->findings->timeline, hotspot);
         add(builder,

@@ -142,23 +142,28 @@ static guint64 weight_ns(const Segment *segment)
     return MAX(segment->hotspot.weight_ns, segment->api.weight_ns);
 }
 
+static CuaFigure usual(const Outlier *outlier)
+{
+    return outlier->usual_ns ? cua_text_duration(outlier->usual_ns) : (CuaFigure){"none"};
+}
+
 /* "" for a segment like the others. */
 static char *explain(const Segment *segment)
 {
     GString *text = g_string_new(NULL);
     const Outlier *hotspot = &segment->hotspot, *api = &segment->api;
     if (hotspot->measure)
-        g_string_append_printf(
-            text, "%s%s went to %s (usually %s%s): %s.", cua_text_duration(hotspot->ns).text,
-            hotspot->longest ? " at a stretch" : "",
-            cua_category_activity(hotspot->measure->category), hotspot->longest ? "at most " : "",
-            cua_text_duration(hotspot->usual_ns).text, hotspot->measure->detail);
+        g_string_append_printf(text, "%s%s went to %s (usually %s%s): %s.",
+                               cua_text_duration(hotspot->ns).text,
+                               hotspot->longest ? " at a stretch" : "",
+                               cua_category_activity(hotspot->measure->category),
+                               hotspot->longest && hotspot->usual_ns ? "at most " : "",
+                               usual(hotspot).text, hotspot->measure->detail);
     if (api->measure) {
         g_autofree char *name = cua_text_fit_name(api->measure->name, MAX_FUNCTION_COLUMNS);
         g_string_append_printf(text, "%s%s of %s took %s (usually %s).", text->len ? " " : "",
                                api->longest ? "The slowest call" : "All calls", name,
-                               cua_text_duration(api->ns).text,
-                               cua_text_duration(api->usual_ns).text);
+                               cua_text_duration(api->ns).text, usual(api).text);
     }
     return g_string_free(text, FALSE);
 }
