@@ -44,8 +44,7 @@ _Unwind_Reason_Code cua_thunk_personality(int version, _Unwind_Action actions,
     for (const Layout *layout = layouts; layout < layouts + sizeof layouts / sizeof *layouts;
          layout++) {
         uintptr_t *slot = (uintptr_t *)context[layout->stack] - 1;
-        if (!cua_is_thunk(context[layout->pc]) || context[layout->stack] <= (uintptr_t)&slot ||
-            *slot != context[layout->pc])
+        if (!cua_is_thunk(context[layout->pc]) || *slot != context[layout->pc])
             continue;
         if (actions & _UA_SEARCH_PHASE)
             unhook(context, layout, slot);
