@@ -4,6 +4,7 @@
  * it uses no library, and makes its system calls through the caller. */
 #pragma once
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -20,7 +21,7 @@ typedef enum {
     CUA_EXEC_PRIVILEGED,
     CUA_EXEC_UNREACHABLE, /* another root, user or IPC namespace */
     CUA_EXEC_SANDBOXED,
-    CUA_EXEC_CRAMPED, /* shared memory would use up much of the address space that it may have */
+    CUA_EXEC_CRAMPED, /* little address space for shared memory, or no descriptor to look with */
     CUA_EXEC_MISSING, /* the exec will fail */
 } CuaExecKind;
 
@@ -105,6 +106,8 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
             !S_ISREG(file.st_mode) || !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
             return CUA_EXEC_MISSING;
         long fd = call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0);
+        if (fd == -EMFILE && !cua_changes_ids(call, &file))
+            return CUA_EXEC_CRAMPED;
         if (fd < 0) /* it may be run but not read, which also shuts out ptrace */
             return CUA_EXEC_PRIVILEGED;
         head = (CuaProgramHead){{0}};
