@@ -4,6 +4,8 @@
 
 /* About how long a thread that loses its core goes without one. */
 #define PREEMPTION_NS (10 * CUA_MS)
+/* One late wake-up or one cold page can add this much to a phase, however short that is. */
+#define HICCUP_NS (50 * CUA_MS)
 /* With fewer repeats than this, their spread says too little about the noise. */
 enum { ENOUGH_RUNS = 3 };
 /* From this many repeats on, the fastest and the slowest are not part of the spread. */
@@ -39,19 +41,20 @@ typedef struct {
 
 static Noise estimate_noise(const GPtrArray *profiles)
 {
-    guint64 busy_ns = G_MAXUINT64, doubtful_ns = 0, queued_ns = 0;
+    guint64 busy_ns = G_MAXUINT64, doubtful_ns = 0, queued_ns = 0, hiccup_ns = HICCUP_NS;
     gboolean has_children = FALSE;
     for (guint i = 0; i < profiles->len; i++) {
         const CuaProfile *profile = profiles->pdata[i];
         busy_ns = MIN(busy_ns, profile->busy_ns);
         doubtful_ns = MAX(doubtful_ns, profile->doubtful_ns);
         queued_ns = MAX(queued_ns, cua_profile_wall(profile)->queued_ns);
+        hiccup_ns = MIN(hiccup_ns, cua_profile_wall(profile)->total_ns / 10);
         has_children |= profile->has_children;
     }
     /* Caches and clock speeds move CPU time. Among processes that run side by side, chance also
      * decides which one the path takes, and so which phase it is in. */
     guint64 wall_ns = busy_ns / 10 + doubtful_ns;
-    return (Noise){wall_ns, wall_ns + queued_ns / 20, has_children ? busy_ns : 0};
+    return (Noise){wall_ns, MAX(wall_ns + queued_ns / 20, hiccup_ns), has_children ? busy_ns : 0};
 }
 
 /* What a figure may differ by in two runs of one job, judged without repeats. */

@@ -26,7 +26,8 @@ need() {
 }
 
 # judge WAY CATEGORY TEXT: runs "${program[@]}" WAY. On a busy machine a runtime's start can take
-# longer than the 600 ms, so a verdict on a wait is taken among the waits alone.
+# longer than the 600 ms, and overlap them, so a verdict on a wait is taken among the waits
+# alone.
 judge() {
     cua run -q -- "${program[@]}" "$1" "$PORT" >/dev/null
     local only=$WAITS sum=".breakdown.$2"
@@ -35,7 +36,7 @@ judge() {
     fi
     cua report --json --only "$only" >report.json
     echo "$1: $(jq -c '.verdict, .breakdown' report.json)"
-    jq -e "$sum > 450e6 and (.breakdown | add) == .wall_ns" report.json
+    jq -e "$sum > 200e6 and (.breakdown | add) == .wall_ns" report.json
     jq -e --arg text "$3" '.verdict | split(". ")[0] | test($text)' report.json
 }
 

@@ -209,6 +209,27 @@ TEST(a_peers_wait_for_a_core_is_no_regression)
     }
 }
 
+static void add_exit(CuaDiff *diff, CuaDiffSide side, double exit_ms)
+{
+    g_autoptr(Story) story = story_new(CUA_RUN_WAITS, NULL);
+    guint32 id = story_process(story, 0, "prog", 0, 500 + exit_ms);
+    STORY_WAIT(story, id, SLEEP, 0, 500);
+    CUA_PUT(story->sink, PHASE, phase, id, CUA_PHASE_EXIT, story_at(500));
+    STORY_WAIT(story, id, FILE, 500, 500 + exit_ms);
+    story_end(story);
+    cua_diff_add(diff, side, story->report);
+}
+
+TEST(a_phase_fails_the_gate_by_itself_but_not_on_a_hiccup)
+{
+    for (int slower = 0; slower < 2; slower++) {
+        g_autoptr(CuaDiff) diff = cua_diff_new(CUA_DIFF_TOLERANCE);
+        add_exit(diff, CUA_DIFF_BASE, 1);
+        add_exit(diff, CUA_DIFF_NEW, slower ? 70 : 22);
+        assert_int_equal(cua_diff_regressed(diff), slower);
+    }
+}
+
 TEST(a_diff_leads_with_the_cause)
 {
     g_autoptr(CuaDiff) diff = cua_diff_new(CUA_DIFF_TOLERANCE);
@@ -258,6 +279,7 @@ int main(void)
         cmocka_unit_test(volatile_names_do_not_break_a_match),
         cmocka_unit_test(the_gate_needs_both_the_tolerance_and_the_noise_passed),
         cmocka_unit_test(a_peers_wait_for_a_core_is_no_regression),
+        cmocka_unit_test(a_phase_fails_the_gate_by_itself_but_not_on_a_hiccup),
         cmocka_unit_test(a_diff_leads_with_the_cause),
         cmocka_unit_test(the_spread_of_repeats_is_the_noise),
         cmocka_unit_test(a_summary_can_be_drawn_in_mid_stream),
