@@ -19,7 +19,7 @@
 #define CUA_SLOT_RETURN 1  /* likewise */
 #define CUA_SLOT_TAIL 2    /* an entry that shares the return of the call before it */
 #define CUA_SLOT_COUNT 3   /* an entry whose return is not seen */
-#define CUA_SLOT_MARK 4    /* the thread is about to leave frames, by longjmp */
+#define CUA_SLOT_MARK 4    /* a longjmp to this stack pointer; with 0, only a time */
 #define CUA_SLOT_WRAP 5    /* go on at the position in `value` */
 #define CUA_SLOT_MESSAGE 6 /* see format/messages.h */
 #define CUA_SLOT_STALL 7   /* `value` ticks went to waiting for the tracer */

@@ -2,6 +2,7 @@
  * the tracer sets for its own purposes. */
 #include <link.h>
 
+#include "format/x86_64/jump.h"
 #include "preload/ask.h"
 #include "preload/clock.h"
 #include "preload/image.h"
@@ -38,8 +39,8 @@ static void announce(CuaGuestSite *site, uint32_t epoch)
                               role == CUA_ROLE_TIMED && is_counted};
     cua_send(CUA_MESSAGE_SITE, &(CuaPart){&message, sizeof message}, 1);
     __atomic_store_n(&site->announced_epoch, epoch, __ATOMIC_RELEASE);
-    /* The stub cannot tell apart the callers of a wrapper. */
-    if (site->caller == cua_real_return(site->return_address))
+    /* The stub cannot tell apart the callers of a wrapper, or read a jmp_buf. */
+    if (role != CUA_ROLE_MARK && site->caller == cua_real_return(site->return_address))
         __atomic_store_n(&site->epoch, epoch, __ATOMIC_RELEASE);
 }
 
@@ -64,6 +65,14 @@ static void report_resolver(CuaGuestSite *site)
         cua_ask(CUA_ASK_RESOLVED, site->gate_word, ((uint64_t(*)(void))site->body)());
         site->announced_epoch = cua_wiped.epoch;
     }
+}
+
+static void mark_jump(const char *jump_buffer)
+{
+    uint64_t target =
+        cua_jump_stack(*(const uint64_t *)(jump_buffer + CUA_JUMP_STACK_OFFSET),
+                       *(const uint64_t *)(cua_thread_pointer() + CUA_JUMP_GUARD_OFFSET));
+    cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, target), cua_ticks(), 0, NULL);
 }
 
 uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
@@ -99,6 +108,8 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
     CuaPart detail = {arguments, CUA_ARGUMENT_WORDS * sizeof *arguments};
     cua_ring_record(site->meta | cua_slot_meta(0, 0, (uintptr_t)stack), since_ticks,
                     CUA_MESSAGE_ARGUMENTS, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
+    if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_MARK)
+        mark_jump((const char *)arguments[0]);
     return site->thunk;
 }
 

@@ -61,8 +61,6 @@ static uintptr_t caller_behind(uintptr_t return_address)
 static uint32_t choose_kind(CuaGuestSite *site)
 {
     uint32_t role = site->gate_word >> CUA_ROLE_SHIFT, thunk;
-    if (role == CUA_ROLE_MARK)
-        return CUA_SLOT_MARK;
     if (role != CUA_ROLE_TIMED)
         return CUA_SLOT_COUNT;
     if (cua_is_thunk(site->return_address))

@@ -240,9 +240,13 @@ gboolean cua_calls_return(CuaThread *thread, guint64 stack, guint64 time_ns, con
     return TRUE;
 }
 
-void cua_calls_mark(CuaThread *thread, guint64 time_ns)
+void cua_calls_mark(CuaThread *thread, guint64 target, guint64 time_ns)
 {
-    advance(&thread->calls, time_ns);
+    CuaCallStack *calls = &thread->calls;
+    guint64 key = target << CUA_STACK_KEY_SHIFT;
+    advance(calls, time_ns);
+    while (target && calls->depth && calls->frames[calls->depth].stack - key >= CUA_SAME_STACK)
+        park_innermost(thread);
 }
 
 void cua_calls_stall(CuaThread *thread, guint64 duration_ns)

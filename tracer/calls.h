@@ -50,8 +50,10 @@ void cua_calls_count(CuaThread *thread, guint32 site, guint64 time_ns, const gui
 void cua_calls_add_stack(CuaThread *thread, guint32 frame);
 /* `result` may be NULL. Returns whether any call matched. */
 gboolean cua_calls_return(CuaThread *thread, guint64 stack, guint64 time_ns, const guint64 *result);
-/* The thread is about to longjmp or throw: frames found abandoned later were left now. */
-void cua_calls_mark(CuaThread *thread, guint64 time_ns);
+/* The thread is about to longjmp or throw: frames found abandoned later were left now. Those that
+ * do not lie above `target`, the stack pointer after the jump, are parked at once; 0 if that is
+ * unknown. */
+void cua_calls_mark(CuaThread *thread, guint64 target, guint64 time_ns);
 void cua_calls_stall(CuaThread *thread, guint64 duration_ns);
 /* The innermost open call if it lies at `stack`, else NULL. */
 const CuaOpenCall *cua_calls_open_at(const CuaThread *thread, guint64 stack);

@@ -64,8 +64,7 @@ static guint32 gate_word(const CuaProbe *probe)
         [CUA_PROBE_MARKS] = CUA_ROLE_MARK,        [CUA_PROBE_LOADER] = CUA_ROLE_LOADER,
         [CUA_PROBE_RESOLVER] = CUA_ROLE_RESOLVER,
     };
-    gboolean is_listed_jump = probe->role == CUA_PROBE_MARKS && probe->selected;
-    return (is_listed_jump ? CUA_ROLE_COUNTED : roles[probe->role]) << CUA_ROLE_SHIFT | probe->id;
+    return roles[probe->role] << CUA_ROLE_SHIFT | probe->id;
 }
 
 static void write_gates(const CuaProbeSet *set, const CuaGateArea *area)

@@ -141,7 +141,7 @@ static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
     if (kind == CUA_SLOT_RETURN)
         take_return(feed, stack, ns, details);
     else if (kind == CUA_SLOT_MARK)
-        cua_calls_mark(feed->thread, ns);
+        cua_calls_mark(feed->thread, stack, ns);
     else if (index >= entries->len || !g_array_index(entries, CuaSiteEntry, index).known)
         return UNKNOWN_SITE;
     else if (!g_array_index(entries, CuaSiteEntry, index).probe)

@@ -1,5 +1,6 @@
 #include "tracer/ptrace/hits.h"
 
+#include "format/x86_64/jump.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/sigtrap.h"
 
@@ -47,13 +48,26 @@ void cua_hits_excuse_stop(CuaTracee *tracee, guint64 time_ns)
     stall(tracee, cua_now_ns() - time_ns + tracee->ptracer->cost.trap_ns);
 }
 
-static void mark(CuaTracee *tracee, const CuaProbe *probe, guint64 time_ns)
+/* The stack pointer that a longjmp, which is being entered, goes to; 0 if that cannot be read. */
+static guint64 jump_target(CuaSpace *space, const CuaRegisters *registers)
+{
+    guint64 arguments[CUA_ARGUMENT_COUNT], saved = 0, guard = 0;
+    cua_registers_arguments(registers, arguments);
+    cua_space_read(space, arguments[0] + CUA_JUMP_STACK_OFFSET, &saved, sizeof saved);
+    cua_space_read(space, cua_registers_thread_pointer(registers) + CUA_JUMP_GUARD_OFFSET, &guard,
+                   sizeof guard);
+    return cua_jump_stack(saved, guard);
+}
+
+static void mark(CuaTracee *tracee, const CuaProbe *probe, const CuaRegisters *registers,
+                 guint64 time_ns)
 {
     gboolean throws = g_str_has_prefix(probe->symbol, "_Unwind_");
     tracee->marked = TRUE;
     tracee->throw_depth = throws ? tracee->thread->calls.depth : 0;
     tracee->throw_ns = time_ns;
-    cua_calls_mark(tracee->thread, time_ns);
+    cua_calls_mark(tracee->thread, throws ? 0 : jump_target(tracee->group->image->space, registers),
+                   time_ns);
 }
 
 /* Calls that were open at a throw, and lie below `stack` now, were ended by it. */
@@ -141,7 +155,7 @@ static gboolean record(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRe
     if (is_call)
         enter(tracee, place, registers, time_ns);
     if (probe->role == CUA_PROBE_MARKS)
-        mark(tracee, probe, time_ns);
+        mark(tracee, probe, registers, time_ns);
     else if (probe->role == CUA_PROBE_LOADER)
         cua_image_follow_loader(tracee, place->address);
     else if (probe->role == CUA_PROBE_RESOLVER)

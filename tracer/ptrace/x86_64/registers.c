@@ -64,6 +64,11 @@ guint64 cua_registers_stack(const CuaRegisters *registers)
     return registers->rsp;
 }
 
+guint64 cua_registers_thread_pointer(const CuaRegisters *registers)
+{
+    return registers->fs_base;
+}
+
 guint64 cua_registers_result(const CuaRegisters *registers)
 {
     return registers->rax;
