@@ -31,6 +31,13 @@ static void calibrate_if_due(void)
         cua_probe_calibrate();
 }
 
+/* A function that reads its return address has been jumped to by one that we time. */
+static bool must_unhook(const CuaGuestSite *site)
+{
+    return site->gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_COUNTED &&
+           cua_is_thunk(site->return_address);
+}
+
 static void announce(CuaGuestSite *site, uint32_t epoch)
 {
     uint32_t role = site->gate_word >> CUA_ROLE_SHIFT;
@@ -39,8 +46,9 @@ static void announce(CuaGuestSite *site, uint32_t epoch)
                               role == CUA_ROLE_TIMED && is_counted};
     cua_send(CUA_MESSAGE_SITE, &(CuaPart){&message, sizeof message}, 1);
     __atomic_store_n(&site->announced_epoch, epoch, __ATOMIC_RELEASE);
-    /* The stub cannot tell apart the callers of a wrapper, or read a jmp_buf. */
-    if (role != CUA_ROLE_MARK && site->caller == cua_real_return(site->return_address))
+    /* The stub cannot tell apart the callers of a wrapper, read a jmp_buf or remove a thunk. */
+    if (role != CUA_ROLE_MARK && !must_unhook(site) &&
+        site->caller == cua_real_return(site->return_address))
         __atomic_store_n(&site->epoch, epoch, __ATOMIC_RELEASE);
 }
 
@@ -110,6 +118,10 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
                     CUA_MESSAGE_ARGUMENTS, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
     if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_MARK)
         mark_jump((const char *)arguments[0]);
+    if (must_unhook(site)) {
+        *stack = cua_real_return(*stack);
+        cua_probe_returned(stack, 0);
+    }
     return site->thunk;
 }
 
