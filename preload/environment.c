@@ -83,6 +83,26 @@ void cua_environment_hide(char **envp)
     to[2] = NULL;
 }
 
+CUA_SPARSE char cua_shielded_preload[4096];
+
+void cua_environment_shield(char **envp)
+{
+    /* Only glibc's loader expands this, to a way back to the root. musl's finds no such file and
+     * goes on, where it would fail the program over the guest's symbols. */
+    static const char detour[] = "/$LIB/../../../..";
+    char **entry = (char **)find_entry(envp, PRELOAD);
+    if (!entry || strlen(*entry) + sizeof detour > sizeof cua_shielded_preload)
+        return;
+    const char *ours = *entry + strlen(PRELOAD);
+    for (const char *letter = ours; *letter; letter++)
+        ours = *letter == ':' ? letter + 1 : ours;
+    if (strcmp(ours, cua_guest.shm->guest_path) != 0)
+        return;
+    append(cua_shielded_preload, *entry);
+    append(append(cua_shielded_preload + (ours - *entry), detour), ours);
+    *entry = cua_shielded_preload;
+}
+
 uintptr_t cua_auxiliary_value(char **envp, uintptr_t type)
 {
     const ElfW(auxv_t) *entry = (const void *)(envp + count_of(envp) + 1);

@@ -15,6 +15,8 @@ char **cua_environment_extend(char *const *envp, void *space, uint32_t ring);
 
 /* These take the array that the kernel made, which the auxiliary vector follows. */
 void cua_environment_hide(char **envp);
+/* Leaves them for children to inherit, in a form that does no harm to those of another libc. */
+void cua_environment_shield(char **envp);
 uintptr_t cua_auxiliary_value(char **envp, uintptr_t type);
 /* Go makes its system calls without libc. */
 bool cua_is_go_program(char **envp);

@@ -187,5 +187,7 @@ void cua_exec_start(char **argv, char **envp)
     /* Where we see no exec, children can only inherit the variables. */
     if (hooked && !cua_is_go_program(envp))
         cua_environment_hide(envp);
+    else
+        cua_environment_shield(envp);
     describe(cua_image.pid, path ? path : "", argv, envp);
 }
