@@ -48,6 +48,8 @@ const char *cua_elf_name(const CuaElf *elf);
 const char *cua_elf_build_id(const CuaElf *elf);
 /* NULL for a static program or a library. */
 const char *cua_elf_interpreter(const CuaElf *elf);
+/* The value of a tag of the dynamic section, or 0. */
+guint64 cua_elf_tag(const CuaElf *elf, gint64 tag);
 /* The file's bytes at `address`, or NULL; `size` gets how many follow in that segment. */
 const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 

@@ -57,8 +57,6 @@ struct CuaElf {
     guint64 *reach; /* for each function, the furthest end of it and of those before it */
 };
 
-/* The value of a tag of the dynamic section, or 0. */
-guint64 cua_elf_tag(const CuaElf *elf, gint64 tag);
 /* The aligned array at `address`, or NULL; `count` gets how many items fit in its segment. */
 const void *cua_elf_array_at(const CuaElf *elf, guint64 address, gsize item_size, gsize *count);
 gboolean cua_elf_is_code(const CuaElf *elf, guint64 address);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tracer/proc.h"
@@ -266,6 +267,26 @@ static GArray *resolve_wants(CuaSpace *space, CuaDriver *driver, const CuaLoaded
     return resolved;
 }
 
+/* glibc tells of a new library before it relocates it, or in later versions after. The address of
+ * its first constructor, which nearly every library has, shows which. */
+static gboolean is_relocated(CuaSpace *space, const CuaLoaded *module)
+{
+    guint64 address = cua_elf_tag(module->file->elf, DT_INIT_ARRAY), word;
+    gsize size = 0;
+    const guint8 *in_file = address ? cua_elf_bytes_at(module->file->elf, address, &size) : NULL;
+    return in_file && size >= sizeof word &&
+           cua_space_read(space, module->bias + address, &word, sizeof word) &&
+           memcmp(in_file, &word, sizeof word) != 0;
+}
+
+static gboolean has_resolvers(const GArray *wants)
+{
+    for (guint i = 0; i < wants->len; i++)
+        if (g_array_index(wants, CuaWant, i).role == CUA_PROBE_RESOLVER)
+            return TRUE;
+    return FALSE;
+}
+
 gboolean cua_space_sync(CuaSpace *space, CuaDriver *driver, gboolean relocated)
 {
     errno = 0;
@@ -284,7 +305,8 @@ gboolean cua_space_sync(CuaSpace *space, CuaDriver *driver, gboolean relocated)
             continue;
         const GArray *wants = cua_probes_wanted(space->session, module->file, module->is_main,
                                                 space->stub ? CUA_PLAN_JUMPS : CUA_PLAN_TRAPS);
-        g_autoptr(GArray) resolved = relocated ? resolve_wants(space, driver, module, wants) : NULL;
+        gboolean resolves = has_resolvers(wants) && (relocated || is_relocated(space, module));
+        g_autoptr(GArray) resolved = resolves ? resolve_wants(space, driver, module, wants) : NULL;
         if (!driver->is_stopped && (resolved ? resolved->len : wants->len))
             cua_install(space, driver, maps, module, resolved ? resolved : wants);
         if (driver->is_stopped && !module->installs && wants->len)

@@ -35,7 +35,8 @@ void cua_space_use_task(CuaSpace *space, pid_t tid);
 void cua_space_rest(CuaSpace *space);
 
 /* Probes the modules that are new and forgets those that have gone; returns whether any has gone.
- * With `relocated`, IFUNC resolvers are called now, else they are probed. */
+ * The IFUNC resolvers of a relocated module are called now, and others are probed; `relocated` says
+ * that all are. */
 gboolean cua_space_sync(CuaSpace *space, CuaDriver *driver, gboolean relocated);
 /* Probes the function that a resolver picked, unless that has been done. */
 void cua_space_resolved(CuaSpace *space, CuaDriver *driver, const CuaProbe *resolver,
