@@ -34,7 +34,7 @@ tally() {
 }
 
 # Tests that run make must not join the job server, or take the variables, of the one that runs us.
-unset MAKEFLAGS MFLAGS MAKELEVEL
+unset MAKEFLAGS MFLAGS MAKELEVEL BUILD ONLY
 for test in "$@"; do
     run_one "$test"
 done | tally
