@@ -42,6 +42,9 @@ static void add_own_probes(GArray *wants, CuaElf *elf, gboolean is_main, CuaPlan
     if (style == CUA_PLAN_TRAPS &&
         (is_main || g_str_has_prefix(name, "libgcc_s.") || g_str_has_prefix(name, "libunwind.")))
         add_own(wants, elf, "_Unwind_RaiseException", CUA_PROBE_MARKS);
+    if (style == CUA_PLAN_TRAPS &&
+        (is_main || g_str_has_prefix(name, "libstdc++.") || g_str_has_prefix(name, "libc++abi.")))
+        add_own(wants, elf, "__cxa_begin_catch", CUA_PROBE_MARKS);
 }
 
 /* A glob may take in both an IFUNC and the name of its resolver. */

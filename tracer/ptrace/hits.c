@@ -154,7 +154,9 @@ static gboolean record(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRe
     gboolean is_call = probe->selected && probe->role != CUA_PROBE_RESOLVER;
     if (is_call)
         enter(tracee, place, registers, time_ns);
-    if (probe->role == CUA_PROBE_MARKS)
+    if (probe->role == CUA_PROBE_MARKS && g_str_equal(probe->symbol, "__cxa_begin_catch"))
+        end_thrown_calls(tracee, cua_registers_stack(registers) + 1);
+    else if (probe->role == CUA_PROBE_MARKS)
         mark(tracee, probe, registers, time_ns);
     else if (probe->role == CUA_PROBE_LOADER)
         cua_image_follow_loader(tracee, place->address);
