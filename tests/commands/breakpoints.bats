@@ -117,6 +117,15 @@ survives() {
     counted api_tiny 200
 }
 
+@test "a program with LeakSanitizer linked in comes to its end" {
+    echo 'int api_one(void) { return 1; } int main(void) { return api_one() - 1; }' |
+        cc -fsanitize=address -static-libasan -x c -o checked - || skip "there is no ASan"
+    # It cannot look for leaks under ptrace, and says so.
+    run timeout -s KILL 60 cua-lt -c -E list --save trace --probe breakpoint ./checked
+    [[ $output == *"does not work under ptrace"* ]]
+    counted api_one 1
+}
+
 @test "the cost of a trap is measured and taken off" {
     build hazards
     survives trap-among-threads --probe breakpoint

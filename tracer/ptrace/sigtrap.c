@@ -32,13 +32,16 @@ static GArray *find_places(CuaElf *elf)
     return places;
 }
 
-static gboolean may_make_syscalls(const CuaElf *elf, const CuaMapping *mapping, const char *program)
+static gboolean may_make_syscalls(CuaElf *elf, const CuaMapping *mapping, const char *program)
 {
     const char *name = cua_elf_name(elf);
     if (g_str_has_prefix(name, "libc.") || g_str_has_prefix(name, "ld-musl"))
         return TRUE;
-    return program && g_str_has_prefix(program, mapping->path) &&
-           (!cua_elf_interpreter(elf) || mapping->end - mapping->start <= SEARCHED_PROGRAM_BYTES);
+    if (!program || !g_str_has_prefix(program, mapping->path))
+        return FALSE;
+    /* LeakSanitizer makes its calls in a task that cannot be traced, and would die at an int3. */
+    return !cua_elf_interpreter(elf) || (mapping->end - mapping->start <= SEARCHED_PROGRAM_BYTES &&
+                                         !cua_elf_find(elf, "__sanitizer_set_report_path"));
 }
 
 void cua_sigtrap_watch(CuaTracee *tracee, const CuaMaps *maps)
