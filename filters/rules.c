@@ -251,8 +251,10 @@ static gboolean matches_module(const CuaPattern *pattern, const CuaElf *elf, gbo
 {
     if (pattern->kind == CUA_PATTERN_MAIN)
         return is_main;
+    if (pattern->kind == CUA_PATTERN_ANY)
+        return TRUE;
     const char *path = cua_elf_path(elf);
-    if (pattern->text && strchr(pattern->text, '/') &&
+    if (strchr(pattern->text, '/') &&
         (matches(pattern, path) || g_strcmp0(pattern->real_path, path) == 0))
         return TRUE;
     const char *slash = strrchr(path, '/');
