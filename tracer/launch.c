@@ -46,6 +46,20 @@ static G_NORETURN void run_child(const Command *command, const CuaInherited *inh
     _exit(write(channel, &cause, sizeof cause) < 0 ? CUA_TRACER_FAILED : CUA_TRACER_CANNOT_RUN);
 }
 
+/* Copying our address space would be a tenth of a short run; only a tracee has to wait for us. */
+static __attribute__((noinline)) pid_t spawn(const Command *command, const CuaInherited *inherited,
+                                             const int ends[2])
+{
+    // NOLINTBEGIN(clang-analyzer-*fork): the child makes only system calls
+    pid_t pid = command->under_ptrace ? fork() : vfork();
+    if (pid == 0) {
+        close(ends[0]);
+        run_child(command, inherited, ends[1]);
+    }
+    // NOLINTEND(clang-analyzer-*fork)
+    return pid;
+}
+
 static gboolean fail_to_start(const char *what, GError **error)
 {
     g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED, "cannot %s: %s", what,
@@ -86,11 +100,7 @@ static gboolean start(CuaSession *session, const Command *command, GError **erro
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     CuaInherited inherited;
     cua_signals_hold(&inherited);
-    pid_t pid = fork();
-    if (pid == 0) {
-        close(ends[0]);
-        run_child(command, &inherited, ends[1]);
-    }
+    pid_t pid = spawn(command, &inherited, ends);
     gboolean started = pid > 0 || fail_to_start("fork", error);
     close(ends[1]);
     if (started) {
