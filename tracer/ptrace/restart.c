@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
+
+#include "tracer/proc.h"
 
 /* The kernel's own codes for a call that starts again if no handler runs. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
@@ -157,6 +160,22 @@ static void await_taker(const GPtrArray *tracees, pid_t pid)
     }
 }
 
+/* The kernel wakes the thread that forked `child` if it can, and else any other. */
+static gboolean forker_sleeps(const GPtrArray *tracees, pid_t child)
+{
+    g_autofree char *word = g_strdup_printf(" %d ", child);
+    for (guint i = 0; i < tracees->len; i++) {
+        const CuaTracee *tracee = tracees->pdata[i];
+        g_autofree char *name = g_strdup_printf("task/%d/children", tracee->tid);
+        g_autofree char *text = cua_proc_read(tracee->group->pid, name, NULL);
+        g_autofree char *children = g_strconcat(" ", text, NULL);
+        CuaStatus status;
+        if (strstr(children, word))
+            return cua_status_read(tracee->tid, &status) && status.state == 'S';
+    }
+    return FALSE;
+}
+
 void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
 {
     guint64 start_ns = cua_now_ns();
@@ -170,6 +189,11 @@ void cua_restart_guard_reaping(CuaPtracer *ptracer, pid_t pid)
         return;
     g_autoptr(GPtrArray) tracees = cua_tracee_list(ptracer, parent);
     halt_running(tracees);
+    /* A sleeper may wake by itself and take the signal first. Stopping sleepers starts their
+     * timeouts anew, so they are spared while the signal's way is known. */
+    if (!forker_sleeps(tracees, pid))
+        for (guint i = 0; i < tracees->len; i++)
+            cua_tracee_halt(tracees->pdata[i]);
     cua_stops_expedite(ptracer->stops, pid);
     await_taker(tracees, parent->pid);
     halt_running(tracees);

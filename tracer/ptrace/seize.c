@@ -17,13 +17,11 @@
 enum { LOADER_TRIES = 500, LOADER_TURN_NS = 2000000 };
 
 /* Returns 0, ESRCH for a thread that needs no seizing, or why it was refused. */
-static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid, gboolean stop)
+static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid)
 {
     if (cua_tracee_find(ptracer, tid))
         return ESRCH;
     if (ptrace(PTRACE_SEIZE, tid, NULL, (long)CUA_PTRACE_OPTIONS) == 0) {
-        if (stop)
-            ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
         cua_tracee_add(ptracer, cua_group_get(ptracer, pid), tid);
         return 0;
     }
@@ -59,15 +57,20 @@ static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, gboolean stop, GError **e
     for (guint idle_rounds = 0; idle_rounds < 2; idle_rounds++) {
         g_autoptr(GArray) tids =
             cua_group_find(ptracer, pid) ? cua_proc_threads(pid) : threads_in_order(pid);
+        g_autoptr(GArray) seized = g_array_sized_new(FALSE, FALSE, sizeof(pid_t), tids->len);
         for (guint i = 0; i < tids->len; i++) {
-            int refusal = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i), stop);
+            int refusal = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i));
             if (refusal == 0) {
+                g_array_append_val(seized, g_array_index(tids, pid_t, i));
                 idle_rounds = 0;
             } else if (refusal != ESRCH) {
                 cua_refusal_explain(pid, refusal, error);
                 return NULL;
             }
         }
+        /* Only now: the SIGCHLD of a thread that is stopped goes to another, traced or not. */
+        for (guint i = 0; stop && i < seized->len; i++)
+            ptrace(PTRACE_INTERRUPT, g_array_index(seized, pid_t, i), NULL, NULL);
     }
     CuaGroup *group = cua_group_find(ptracer, pid);
     if (!group)
