@@ -24,6 +24,7 @@ static inline guint64 cua_clock_span_ns(const CuaClock *clock, guint64 ticks)
 
 static inline guint64 cua_clock_ns(const CuaClock *clock, guint64 ticks)
 {
-    __int128 ahead = (__int128)(gint64)(ticks - clock->base_ticks) * (gint64)clock->ns_per_tick;
-    return clock->base_ns + (guint64)(ahead >> 32);
+    /* Scaled so that the result is the product's high half, which takes no shift. */
+    gint64 ahead = (gint64)((ticks - clock->base_ticks) << 8);
+    return clock->base_ns + (guint64)(((__int128)ahead * (gint64)(clock->ns_per_tick << 24)) >> 64);
 }
