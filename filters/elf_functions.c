@@ -44,7 +44,7 @@ gboolean cua_is_cold_part(const char *name)
 
 static void add_functions(CuaElf *elf, CuaTableKind kind, GArray *functions)
 {
-    const CuaTable *table = cua_elf_table(elf, kind);
+    const CuaElfTable *table = cua_elf_table(elf, kind);
     for (gsize i = 0; i < table->count; i++) {
         CuaSymbol symbol;
         if (cua_entry_is_function(&table->entries[i]) &&

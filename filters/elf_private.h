@@ -15,15 +15,15 @@ typedef enum {
 typedef struct {
     const char *text; /* ends in a NUL */
     gsize size;
-} CuaStrings;
+} CuaElfStrings;
 
 typedef struct {
     CuaTableKind kind;
     gboolean loaded;
     const Elf64_Sym *entries;
     gsize count;
-    CuaStrings names;
-} CuaTable;
+    CuaElfStrings names;
+} CuaElfTable;
 
 /* The parts of a DT_GNU_HASH table. */
 typedef struct {
@@ -42,11 +42,11 @@ struct CuaElf {
     gsize segment_count;
     const Elf64_Dyn *dynamic;
     gsize dynamic_count;
-    CuaStrings dynamic_strings;
+    CuaElfStrings dynamic_strings;
     char *path, *root, *build_id;
     const char *name, *interpreter;
 
-    CuaTable tables[CUA_TABLE_COUNT];
+    CuaElfTable tables[CUA_TABLE_COUNT];
     CuaGnuHash hash;
     const Elf64_Versym *version_indexes; /* by entry of .dynsym */
     gsize version_index_count;
@@ -64,11 +64,11 @@ gboolean cua_elf_is_code(const CuaElf *elf, guint64 address);
 CuaElf *cua_elf_open_debug_file(const CuaElf *elf);
 
 /* Empty if the file has no such table. */
-const CuaTable *cua_elf_table(CuaElf *elf, CuaTableKind kind);
+const CuaElfTable *cua_elf_table(CuaElf *elf, CuaTableKind kind);
 /* Fills `symbol`, unless the entry defines nothing or repeats one of .dynsym. */
-gboolean cua_elf_read_symbol(CuaElf *elf, const CuaTable *table, gsize index, CuaSymbol *symbol);
+gboolean cua_elf_read_symbol(CuaElf *elf, const CuaElfTable *table, gsize index, CuaSymbol *symbol);
 /* A lasting copy of what cua_elf_read_symbol() read. */
-const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaTable *table, gsize index,
+const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaElfTable *table, gsize index,
                                      const CuaSymbol *symbol);
 /* Orders the names of one address: exports, default versions and few underscores first. */
 int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b);
@@ -79,12 +79,12 @@ gboolean cua_is_plt_label(const char *name);
 /* The version that entry `index` of .dynsym defines or needs, or NULL. */
 const char *cua_elf_version_of(CuaElf *elf, gsize index);
 
-static inline const char *cua_strings_at(const CuaStrings *strings, guint64 offset)
+static inline const char *cua_strings_at(const CuaElfStrings *strings, guint64 offset)
 {
     return offset < strings->size ? strings->text + offset : "";
 }
 
-static inline const char *cua_table_name(const CuaTable *table, gsize index)
+static inline const char *cua_table_name(const CuaElfTable *table, gsize index)
 {
     return cua_strings_at(&table->names, table->entries[index].st_name);
 }
@@ -96,9 +96,9 @@ static inline gboolean cua_entry_is_function(const Elf64_Sym *entry)
 }
 
 /* Drops what follows the last NUL, so that no string runs off the end. */
-static inline CuaStrings cua_strings_of(const char *text, gsize size)
+static inline CuaElfStrings cua_strings_of(const char *text, gsize size)
 {
     while (size > 0 && text[size - 1] != '\0')
         size--;
-    return (CuaStrings){text, size};
+    return (CuaElfStrings){text, size};
 }

@@ -44,7 +44,7 @@ static gsize count_dynamic_symbols(const CuaElf *elf)
     return hash->first_symbol + MIN(link + 1, hash->chain_count);
 }
 
-static void load_dynamic_table(CuaElf *elf, CuaTable *table)
+static void load_dynamic_table(CuaElf *elf, CuaElfTable *table)
 {
     load_gnu_hash(elf);
     gsize room;
@@ -54,7 +54,7 @@ static void load_dynamic_table(CuaElf *elf, CuaTable *table)
     table->names = elf->dynamic_strings;
 }
 
-static void load_static_table(Elf *handle, CuaTable *table)
+static void load_static_table(Elf *handle, CuaElfTable *table)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
         GElf_Shdr header;
@@ -72,9 +72,9 @@ static void load_static_table(Elf *handle, CuaTable *table)
     }
 }
 
-const CuaTable *cua_elf_table(CuaElf *elf, CuaTableKind kind)
+const CuaElfTable *cua_elf_table(CuaElf *elf, CuaTableKind kind)
 {
-    CuaTable *table = &elf->tables[kind];
+    CuaElfTable *table = &elf->tables[kind];
     if (table->loaded)
         return table;
     table->loaded = TRUE;
@@ -159,7 +159,7 @@ const char *cua_elf_version_of(CuaElf *elf, gsize index)
 }
 
 /* The entries of `table` that may be called `name`: one hash chain, or else all of them. */
-static void candidates(const CuaElf *elf, const CuaTable *table, const char *name, gsize *first,
+static void candidates(const CuaElf *elf, const CuaElfTable *table, const char *name, gsize *first,
                        gsize *end)
 {
     const CuaGnuHash *hash = &elf->hash;
@@ -182,7 +182,7 @@ static void candidates(const CuaElf *elf, const CuaTable *table, const char *nam
 
 static gboolean is_exported(CuaElf *elf, const char *name, guint64 address)
 {
-    const CuaTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
+    const CuaElfTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
     gsize i, end;
     for (candidates(elf, table, name, &i, &end); i < end; i++)
         if (table->entries[i].st_value == address && g_str_equal(cua_table_name(table, i), name))
@@ -190,7 +190,7 @@ static gboolean is_exported(CuaElf *elf, const char *name, guint64 address)
     return FALSE;
 }
 
-gboolean cua_elf_read_symbol(CuaElf *elf, const CuaTable *table, gsize index, CuaSymbol *symbol)
+gboolean cua_elf_read_symbol(CuaElf *elf, const CuaElfTable *table, gsize index, CuaSymbol *symbol)
 {
     const Elf64_Sym *entry = &table->entries[index];
     const char *name = cua_table_name(table, index);
@@ -220,7 +220,7 @@ gboolean cua_elf_read_symbol(CuaElf *elf, const CuaTable *table, gsize index, Cu
     return TRUE;
 }
 
-const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaTable *table, gsize index,
+const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaElfTable *table, gsize index,
                                      const CuaSymbol *symbol)
 {
     if (!elf->kept)
@@ -236,7 +236,7 @@ const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaTable *table, gsize i
 
 static const CuaSymbol *find_in(CuaElf *elf, CuaTableKind kind, const char *name)
 {
-    const CuaTable *table = cua_elf_table(elf, kind);
+    const CuaElfTable *table = cua_elf_table(elf, kind);
     const CuaSymbol *found = NULL;
     gsize i, end;
     for (candidates(elf, table, name, &i, &end); i < end; i++) {

@@ -13,7 +13,7 @@ typedef struct {
     const char *name;
     gsize size;
     CuaElf *elf;
-    const CuaTable *table;
+    const CuaElfTable *table;
     gsize index;
 } Candidate;
 
@@ -54,7 +54,7 @@ static char *stem(char *name)
 
 static void add_candidates(CuaHints *hints, CuaElf *elf, CuaTableKind kind)
 {
-    const CuaTable *table = cua_elf_table(elf, kind);
+    const CuaElfTable *table = cua_elf_table(elf, kind);
     g_autoptr(GString) bare = g_string_new(NULL);
     for (gsize i = 0; i < table->count; i++) {
         const char *name = cua_table_name(table, i);

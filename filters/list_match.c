@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     CuaList *list;
     CuaElf *elf;
-    const CuaTable *table;
+    const CuaElfTable *table;
     gsize index;             /* of the entry at hand */
     const CuaSymbol *symbol; /* that entry, once a line has wanted it */
     GArray *hits;
@@ -225,7 +225,7 @@ static void try_mangled(Search *search, const char *name)
 
 static void search_table(Search *search, CuaTableKind kind)
 {
-    const CuaTable *table = search->table = cua_elf_table(search->elf, kind);
+    const CuaElfTable *table = search->table = cua_elf_table(search->elf, kind);
     gboolean has_globs = search->list->glob_prefix_sizes->len > 0;
     gboolean has_cut_rows = g_hash_table_size(search->list->cut) > 0;
     for (gsize i = 0; i < table->count; i++) {

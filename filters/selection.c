@@ -104,7 +104,7 @@ guint cua_selection_generation(const CuaSelection *selection)
 static void pick_by_rules(const GPtrArray *rules, CuaElf *elf, CuaTableKind kind, guint first_rank,
                           GArray *picks)
 {
-    const CuaTable *table = cua_elf_table(elf, kind);
+    const CuaElfTable *table = cua_elf_table(elf, kind);
     CuaFound found = kind == CUA_TABLE_DEBUG ? CUA_FOUND_IN_DEBUG_FILE : CUA_FOUND_IN_MODULE;
     for (gsize i = 0; i < table->count; i++) {
         if (table->entries[i].st_shndx == SHN_UNDEF || !cua_entry_is_function(&table->entries[i]))
@@ -155,7 +155,7 @@ static void learn_exports(CuaSelection *selection, CuaElf *elf, gboolean is_main
     if (!is_wanted)
         return;
     guint known = g_hash_table_size(selection->library_exports);
-    const CuaTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
+    const CuaElfTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
     for (gsize i = 0; i < table->count; i++) {
         CuaSymbol symbol;
         if (cua_elf_read_symbol(elf, table, i, &symbol) && symbol.exported && !symbol.data)

@@ -111,8 +111,9 @@ static guint32 number_of(Dwarf_Die *die, unsigned name)
     return (guint32)number;
 }
 
-/* Appends a CuaLine for each inlined function, and leaves in `here` the place of the outermost. */
-static void add_inlined(CuaLines *lines, Dwarf_Die *unit, guint64 address, CuaLine *here,
+/* Appends a CuaSourceLine for each inlined function, and leaves in `here` the place of the
+ * outermost. */
+static void add_inlined(CuaLines *lines, Dwarf_Die *unit, guint64 address, CuaSourceLine *here,
                         GArray *found)
 {
     Dwarf_Die *scopes = NULL;
@@ -143,10 +144,10 @@ const GArray *cua_lines_at(CuaLines *lines, guint64 address)
     GArray *found = g_hash_table_lookup(lines->by_address, GSIZE_TO_POINTER(address));
     if (found)
         return found;
-    found = g_array_sized_new(FALSE, FALSE, sizeof(CuaLine), 1);
+    found = g_array_sized_new(FALSE, FALSE, sizeof(CuaSourceLine), 1);
     g_hash_table_insert(lines->by_address, GSIZE_TO_POINTER(address), found);
 
-    CuaLine here = {.file = ""};
+    CuaSourceLine here = {.file = ""};
     Dwarf_Die unit;
     if (cua_lines_has_debug_info(lines) && find_unit(lines->dwarf, address, &unit)) {
         Dwarf_Line *row = dwarf_getsrc_die(&unit, address);

@@ -12,12 +12,12 @@ typedef struct {
     const char *function; /* demangled */
     const char *file;
     guint32 line;
-} CuaLine;
+} CuaSourceLine;
 
 CuaLines *cua_lines_new(CuaElf *elf);
 void cua_lines_free(CuaLines *lines);
 
 gboolean cua_lines_has_debug_info(CuaLines *lines);
-/* At least one CuaLine: the inlined functions at `address`, innermost first, then the real one.
- * Unknown parts are "". It lives as long as `lines`. */
+/* At least one CuaSourceLine: the inlined functions at `address`, innermost first, then the real
+ * one. Unknown parts are "". It lives as long as `lines`. */
 const GArray *cua_lines_at(CuaLines *lines, guint64 address);

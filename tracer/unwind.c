@@ -29,7 +29,7 @@ typedef enum { RANK_NONE, RANK_LIBRARY, RANK_ADDRESS, RANK_FUNCTION, RANK_LINE }
 typedef struct {
     guint32 id;
     guint32 caller;
-    const CuaLine *line; /* stands for the module, the address and the depth of inlining */
+    const CuaSourceLine *line; /* stands for the module, the address and the depth of inlining */
     Rank rank;
     const char *site; /* the best from this frame outwards */
 } Frame;
@@ -235,7 +235,7 @@ static gboolean has_any_prefix(const char *text, const char *const *prefixes)
     return *prefixes != NULL;
 }
 
-static Rank rank_of(const Module *module, const CuaLine *line)
+static Rank rank_of(const Module *module, const CuaSourceLine *line)
 {
     static const char *const system_sources[] = {"/usr/", "/rustc/", "library/", "../sysdeps/",
                                                  NULL};
@@ -261,7 +261,7 @@ static Rank rank_of(const Module *module, const CuaLine *line)
 
 static void choose_site(CuaUnwinder *unwinder, Frame *frame, const Module *module, guint64 offset)
 {
-    const CuaLine *line = frame->line;
+    const CuaSourceLine *line = frame->line;
     const Frame *caller = frame->caller ? unwinder->frames->pdata[frame->caller - 1] : NULL;
     frame->rank = rank_of(module, line);
     /* A library's exported functions far up the stack say nothing about this wait. */
@@ -286,7 +286,7 @@ static void choose_site(CuaUnwinder *unwinder, Frame *frame, const Module *modul
 }
 
 static guint32 intern(CuaUnwinder *unwinder, guint32 caller, const Module *module, guint64 offset,
-                      const CuaLine *line)
+                      const CuaSourceLine *line)
 {
     Frame wanted = {.caller = caller, .line = line};
     Frame *frame = g_hash_table_lookup(unwinder->frame_set, &wanted);
@@ -350,7 +350,7 @@ guint32 cua_unwind(CuaUnwinder *unwinder, CuaStackSource *source, guint depth)
         const GArray *lines = cua_lines_at(place->module->lines, place->offset - place->after_call);
         for (guint j = lines->len; j--;)
             frame = intern(unwinder, frame, place->module, place->offset,
-                           &g_array_index(lines, CuaLine, j));
+                           &g_array_index(lines, CuaSourceLine, j));
     }
     return frame;
 }

@@ -24,13 +24,14 @@ static char *write_place(char *to, guint32 pid, guint32 tid, guint64 time_ns)
     return write_microseconds(stpcpy(to, ",\"ts\":"), time_ns);
 }
 
-static void append_place(CuaWalk *walk, guint32 pid, guint32 tid, guint64 time_ns)
+static void append_place(CuaExportWalk *walk, guint32 pid, guint32 tid, guint64 time_ns)
 {
     char *to = cua_buffer_reserve(walk->text, NUMBERS_BYTES);
     cua_buffer_commit(walk->text, write_place(to, pid, tid, time_ns - walk->origin_ns));
 }
 
-static void append_span(CuaWalk *walk, const CuaLane *lane, guint64 start_ns, guint64 end_ns)
+static void append_span(CuaExportWalk *walk, const CuaExportLane *lane, guint64 start_ns,
+                        guint64 end_ns)
 {
     char *to = cua_buffer_reserve(walk->text, NUMBERS_BYTES);
     to = write_place(to, lane->pid, lane->tid, start_ns - walk->origin_ns);
@@ -59,14 +60,14 @@ static void close_event(GString *to, const CuaDetails *details)
     g_string_append(to, details->count > 0 ? "}}" : "}");
 }
 
-static void *start(CuaWalk *walk)
+static void *start(CuaExportWalk *walk)
 {
     g_string_append(walk->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     return g_hash_table_new(NULL, NULL);
 }
 
 /* The first of these is the first event, which lets every other kind start with a comma. */
-static void process_started(CuaWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaProcess *process)
 {
     g_string_append_printf(walk->text,
                            "%s\n{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%u,"
@@ -80,7 +81,7 @@ static void label(const CuaFunction *function, const char *library, GString *to)
     open_event(to, 'X', categories, function->name);
 }
 
-static void open_call(CuaWalk *walk, char phase, guint32 function)
+static void open_call(CuaExportWalk *walk, char phase, guint32 function)
 {
     const GString *head = cua_walk_label(walk, function);
     char *to = cua_buffer_reserve(walk->text, head->len);
@@ -88,7 +89,7 @@ static void open_call(CuaWalk *walk, char phase, guint32 function)
     to[strlen(BEFORE_PHASE)] = phase;
 }
 
-static gpointer key_of(const CuaLane *lane, guint32 depth)
+static gpointer key_of(const CuaExportLane *lane, guint32 depth)
 {
     return GSIZE_TO_POINTER((guint64)lane->thread->id << 32 | depth);
 }
@@ -96,7 +97,7 @@ static gpointer key_of(const CuaLane *lane, guint32 depth)
 /* Of two events that start together, Perfetto takes the first in the file for the outer one, but a
  * complete event can only be written last. Such a call gets a begin event now, and an end event
  * later; the state is the set of these. */
-static void begin_if_tied(CuaWalk *walk, const CuaLane *lane, guint64 start_ns)
+static void begin_if_tied(CuaExportWalk *walk, const CuaExportLane *lane, guint64 start_ns)
 {
     if (G_LIKELY(lane->entered == 0 || lane->entered_ns != start_ns) ||
         !g_hash_table_add(walk->state, key_of(lane, lane->depth - 1)))
@@ -106,13 +107,13 @@ static void begin_if_tied(CuaWalk *walk, const CuaLane *lane, guint64 start_ns)
     g_string_append_c(walk->text, '}');
 }
 
-static guint32 opened(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+static guint32 opened(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call)
 {
     begin_if_tied(walk, lane, call->start_ns);
     return 0;
 }
 
-static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+static void closed(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call)
 {
     if (g_hash_table_size(walk->state) > 0 &&
         g_hash_table_remove(walk->state, key_of(lane, lane->depth))) {
@@ -131,7 +132,8 @@ static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
     }
 }
 
-static void put_name(CuaWalk *walk, const char *what, guint32 pid, guint32 tid, const char *name)
+static void put_name(CuaExportWalk *walk, const char *what, guint32 pid, guint32 tid,
+                     const char *name)
 {
     open_event(walk->text, 'M', "__metadata", what);
     append_place(walk, pid, tid, walk->origin_ns);
@@ -139,7 +141,7 @@ static void put_name(CuaWalk *walk, const char *what, guint32 pid, guint32 tid, 
 }
 
 /* Viewers put asynchronous events with one category and id on one track. */
-static void put_aside(CuaWalk *walk, const CuaItem *item, guint32 pid, guint32 tid)
+static void put_aside(CuaExportWalk *walk, const CuaItem *item, guint32 pid, guint32 tid)
 {
     for (const char *phase = "be"; *phase; phase++) {
         open_event(walk->text, *phase, item->category, item->name);
@@ -149,7 +151,7 @@ static void put_aside(CuaWalk *walk, const CuaItem *item, guint32 pid, guint32 t
     }
 }
 
-static void put_item(CuaWalk *walk, const CuaItem *item)
+static void put_item(CuaExportWalk *walk, const CuaItem *item)
 {
     guint32 pid = cua_walk_pid(walk, item->process);
     guint32 tid = item->lane ? item->lane->tid : pid;
@@ -168,7 +170,7 @@ static void put_item(CuaWalk *walk, const CuaItem *item)
     }
 }
 
-static void finish(CuaWalk *walk)
+static void finish(CuaExportWalk *walk)
 {
     g_string_append(walk->text, "\n]}\n");
 }

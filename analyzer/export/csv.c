@@ -47,7 +47,7 @@ static void append_details(GString *to, const CuaDetails *details)
     append_cell(to, text->str);
 }
 
-static void *start(CuaWalk *walk)
+static void *start(CuaExportWalk *walk)
 {
     g_string_append(walk->text, "kind,name,category,library,pid,tid,start_ns,duration_ns,depth,"
                                 "net_ns,self_ns,details\r\n");
@@ -62,7 +62,7 @@ static void label(const CuaFunction *function, const char *library, GString *to)
     append_cell(to, library);
 }
 
-static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+static void closed(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call)
 {
     const GString *head = cua_walk_label(walk, call->function);
     char *to = cua_buffer_copy(cua_buffer_reserve(walk->text, head->len + NUMBERS_BYTES), head);
@@ -84,7 +84,7 @@ static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
     g_string_append(walk->text, "\r\n");
 }
 
-static void put_item(CuaWalk *walk, const CuaItem *item)
+static void put_item(CuaExportWalk *walk, const CuaItem *item)
 {
     gboolean has_category = item->kind == CUA_ITEM_WAIT || item->kind == CUA_ITEM_LOAD;
     g_string_append(walk->text, cua_item_kind_name(item->kind));

@@ -79,7 +79,7 @@ static guint32 root_at(Stacks *stacks, const CuaProcess *process, guint64 time_n
     return root->node;
 }
 
-static guint32 top_at(Stacks *stacks, const CuaLane *lane, guint64 time_ns)
+static guint32 top_at(Stacks *stacks, const CuaExportLane *lane, guint64 time_ns)
 {
     return lane->depth > 0 ? lane->tag : root_at(stacks, lane->thread->process, time_ns);
 }
@@ -95,7 +95,7 @@ static void add_time(Stacks *stacks, guint32 parent, const char *what, const cha
     node_at(stacks, node)->ns += ns;
 }
 
-static void *start(CuaWalk *walk G_GNUC_UNUSED)
+static void *start(CuaExportWalk *walk G_GNUC_UNUSED)
 {
     Stacks *stacks = g_new0(Stacks, 1);
     stacks->nodes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Node)), 1);
@@ -120,7 +120,7 @@ static void free_stacks(gpointer data)
     g_free(stacks);
 }
 
-static void process_started(CuaWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaProcess *process)
 {
     Stacks *stacks = walk->state;
     Root root = {0};
@@ -129,7 +129,7 @@ static void process_started(CuaWalk *walk, const CuaProcess *process)
     g_array_append_val(stacks->roots, root);
 }
 
-static guint32 opened(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+static guint32 opened(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call)
 {
     Stacks *stacks = walk->state;
     if (call->function >= stacks->function_names->len)
@@ -140,12 +140,13 @@ static guint32 opened(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
     return child_of(stacks, top_at(stacks, lane, call->start_ns), *name);
 }
 
-static void closed(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED, const CuaCall *call)
+static void closed(CuaExportWalk *walk, const CuaExportLane *lane G_GNUC_UNUSED,
+                   const CuaCall *call)
 {
     node_at(walk->state, call->tag)->ns += call->self_ns;
 }
 
-static void folded(CuaWalk *walk, const CuaLane *lane, guint64 ns)
+static void folded(CuaExportWalk *walk, const CuaExportLane *lane, guint64 ns)
 {
     add_time(walk->state, top_at(walk->state, lane, G_MAXUINT64), "folded calls", "", ns);
 }
@@ -163,7 +164,7 @@ static void add_wait(Stacks *stacks, const CuaItem *item)
         node_at(stacks, top)->waits_ns += item->wait->duration_ns;
 }
 
-static void add_span(CuaWalk *walk, const CuaThread *thread, const CuaSpan *span)
+static void add_span(CuaExportWalk *walk, const CuaThread *thread, const CuaSpan *span)
 {
     CuaBreakdown sum = {0};
     cua_span_measure(span, span->start_ns, span->end_ns, &sum);
@@ -177,7 +178,7 @@ static void add_span(CuaWalk *walk, const CuaThread *thread, const CuaSpan *span
 
 /* Adds what a thread did outside its calls and waits. With calls, nothing says how much of each
  * category lay inside them, so the rest has no category. */
-static void add_rest(CuaWalk *walk, const CuaLane *lane)
+static void add_rest(CuaExportWalk *walk, const CuaExportLane *lane)
 {
     const CuaThread *thread = lane->thread;
     guint64 life_ns = thread->end_ns - thread->start_ns;
@@ -191,7 +192,7 @@ static void add_rest(CuaWalk *walk, const CuaLane *lane)
             add_span(walk, thread, &thread->spans[i]);
 }
 
-static void put_item(CuaWalk *walk, const CuaItem *item)
+static void put_item(CuaExportWalk *walk, const CuaItem *item)
 {
     if (item->kind == CUA_ITEM_WAIT)
         add_wait(walk->state, item);
@@ -208,7 +209,7 @@ static void append_stack(const Stacks *stacks, const Node *node, GString *to)
     g_string_append(to, stacks->names->pdata[node->name]);
 }
 
-static void finish(CuaWalk *walk)
+static void finish(CuaExportWalk *walk)
 {
     const Stacks *stacks = walk->state;
     for (guint32 i = 1; i < stacks->nodes->len; i++) {

@@ -48,13 +48,14 @@ void cua_call_details(const CuaCall *call, CuaDetails *details)
         add_register(details, CUA_ARGUMENT_COUNT, call->result);
 }
 
-static void put(CuaWalk *walk, const CuaItem *item)
+static void put(CuaExportWalk *walk, const CuaItem *item)
 {
     walk->format->item(walk, item);
     cua_walk_drain(walk);
 }
 
-void cua_items_put_wait(CuaWalk *walk, const CuaLane *lane, const CuaWait *wait, gboolean aside)
+void cua_items_put_wait(CuaExportWalk *walk, const CuaExportLane *lane, const CuaWait *wait,
+                        gboolean aside)
 {
     const char *category = cua_category_name(wait->category);
     g_autofree char *name = g_strconcat(*wait->call ? wait->call : category,
@@ -97,7 +98,7 @@ static void add_exit(CuaDetails *details, const CuaProcessEnd *end)
     }
 }
 
-static void put_life(CuaWalk *walk, const CuaProcess *process)
+static void put_life(CuaExportWalk *walk, const CuaProcess *process)
 {
     const CuaProgram *program = cua_process_program(process);
     CuaItem item = {
@@ -118,7 +119,7 @@ static void put_life(CuaWalk *walk, const CuaProcess *process)
     put(walk, &item);
 }
 
-static void put_phases(CuaWalk *walk, const CuaProcess *process)
+static void put_phases(CuaExportWalk *walk, const CuaProcess *process)
 {
     const CuaPhase *phases = (const CuaPhase *)process->phases->data;
     for (guint i = 0; i < process->phases->len; i++) {
@@ -135,7 +136,7 @@ static void put_phases(CuaWalk *walk, const CuaProcess *process)
     }
 }
 
-static void put_load(CuaWalk *walk, const CuaLane *lane, const CuaLoad *load)
+static void put_load(CuaExportWalk *walk, const CuaExportLane *lane, const CuaLoad *load)
 {
     const CuaModule *module = cua_names_module(walk->names, load->module);
     CuaItem item = {
@@ -154,9 +155,9 @@ static void put_load(CuaWalk *walk, const CuaLane *lane, const CuaLoad *load)
         put(walk, &item);
 }
 
-static void put_thread(CuaWalk *walk, const CuaThread *thread)
+static void put_thread(CuaExportWalk *walk, const CuaThread *thread)
 {
-    const CuaLane *lane = &g_array_index(walk->lanes, CuaLane, thread->id);
+    const CuaExportLane *lane = &g_array_index(walk->lanes, CuaExportLane, thread->id);
     CuaItem item = {
         .kind = CUA_ITEM_THREAD,
         .process = thread->process,
@@ -172,7 +173,7 @@ static void put_thread(CuaWalk *walk, const CuaThread *thread)
         put_load(walk, lane, &g_array_index(thread->loads, CuaLoad, i));
 }
 
-void cua_items_put_process(CuaWalk *walk, const CuaProcess *process)
+void cua_items_put_process(CuaExportWalk *walk, const CuaProcess *process)
 {
     put_life(walk, process);
     put_phases(walk, process);

@@ -12,6 +12,7 @@ const char *cua_call_state(const CuaCall *call);
 void cua_call_details(const CuaCall *call, CuaDetails *details);
 
 /* These hand items to the walk's format. */
-void cua_items_put_wait(CuaWalk *walk, const CuaLane *lane, const CuaWait *wait, gboolean aside);
+void cua_items_put_wait(CuaExportWalk *walk, const CuaExportLane *lane, const CuaWait *wait,
+                        gboolean aside);
 /* A process of a settled timeline, with its phases, threads and loads. */
-void cua_items_put_process(CuaWalk *walk, const CuaProcess *process);
+void cua_items_put_process(CuaExportWalk *walk, const CuaProcess *process);

@@ -24,12 +24,12 @@ static guint64 span_id(IdSpace space, guint32 number)
     return (guint64)space << 32 | number;
 }
 
-static guint64 innermost_span(const CuaLane *lane)
+static guint64 innermost_span(const CuaExportLane *lane)
 {
     return lane->tag ? span_id(ID_CALL, lane->tag) : span_id(ID_THREAD, lane->thread->id);
 }
 
-static void *start(CuaWalk *walk)
+static void *start(CuaExportWalk *walk)
 {
     const CuaRun *run = &walk->names->run;
     g_autofree char *identity =
@@ -42,7 +42,8 @@ static void *start(CuaWalk *walk)
     return otlp;
 }
 
-static void open_span(CuaWalk *walk, guint64 id, guint64 parent, guint64 start_ns, guint64 end_ns)
+static void open_span(CuaExportWalk *walk, guint64 id, guint64 parent, guint64 start_ns,
+                      guint64 end_ns)
 {
     Otlp *otlp = walk->state;
     guint64 epoch_ns = walk->names->run.realtime_ns - walk->origin_ns;
@@ -97,13 +98,13 @@ static void label(const CuaFunction *function, const char *library, GString *to)
     append_text(to, "cua.library", library);
 }
 
-static guint32 opened(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED,
+static guint32 opened(CuaExportWalk *walk, const CuaExportLane *lane G_GNUC_UNUSED,
                       const CuaCall *call G_GNUC_UNUSED)
 {
     return ++((Otlp *)walk->state)->calls;
 }
 
-static void closed(CuaWalk *walk, const CuaLane *lane, const CuaCall *call)
+static void closed(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call)
 {
     open_span(walk, span_id(ID_CALL, call->tag), innermost_span(lane), call->start_ns,
               call->end_ns);
@@ -136,7 +137,7 @@ static guint64 parent_of(const CuaItem *item)
     return item->aside ? span_id(ID_THREAD, item->lane->thread->id) : innermost_span(item->lane);
 }
 
-static void put_item(CuaWalk *walk, const CuaItem *item)
+static void put_item(CuaExportWalk *walk, const CuaItem *item)
 {
     const CuaProcessEnd *end = &item->process->exit;
     open_span(walk, id_of(walk->state, item), parent_of(item), item->start_ns, item->end_ns);
@@ -150,7 +151,7 @@ static void put_item(CuaWalk *walk, const CuaItem *item)
 }
 
 /* The resource comes last, as only then the name of the program is known. */
-static void finish(CuaWalk *walk)
+static void finish(CuaExportWalk *walk)
 {
     const GPtrArray *roots = walk->timeline->roots;
     const char *program = roots->len > 0 ? cua_process_program(roots->pdata[0])->name : "";

@@ -83,7 +83,7 @@ static void put_track(GString *to, guint64 uuid, guint64 parent, const char *nam
     close_packet(to, packet);
 }
 
-static void put_process_track(CuaWalk *walk, const CuaProcess *process, const char *name)
+static void put_process_track(CuaExportWalk *walk, const CuaProcess *process, const char *name)
 {
     Packet packet = open_track(walk->text, uuid_of(OF_PROCESS, process->id), 0);
     gsize descriptor = cua_proto_open(walk->text, TRACK_PROCESS);
@@ -94,7 +94,7 @@ static void put_process_track(CuaWalk *walk, const CuaProcess *process, const ch
     close_packet(walk->text, packet);
 }
 
-static void put_thread_track(CuaWalk *walk, const CuaLane *lane, const char *name)
+static void put_thread_track(CuaExportWalk *walk, const CuaExportLane *lane, const char *name)
 {
     Packet packet = open_track(walk->text, uuid_of(OF_THREAD, lane->thread->id),
                                uuid_of(OF_PROCESS, lane->thread->process->id));
@@ -107,7 +107,7 @@ static void put_thread_track(CuaWalk *walk, const CuaLane *lane, const char *nam
     close_packet(walk->text, packet);
 }
 
-static inline Packet open_event(CuaWalk *walk, guint type, guint64 track, guint64 time_ns)
+static inline Packet open_event(CuaExportWalk *walk, guint type, guint64 track, guint64 time_ns)
 {
     GString *to = walk->text;
     gsize packet = open_packet(to, type == SLICE_BEGIN ? SEQUENCE_NEEDS_STATE : 0);
@@ -141,7 +141,7 @@ static void append_interned(GString *to, guint field, guint32 iid, const char *n
 }
 
 /* A function's name and its library, which serves as the category, both go by its id. */
-static void intern_function(CuaWalk *walk, guint32 function)
+static void intern_function(CuaExportWalk *walk, guint32 function)
 {
     GArray *interned = ((Perfetto *)walk->state)->interned;
     if (function >= interned->len)
@@ -159,7 +159,7 @@ static void intern_function(CuaWalk *walk, guint32 function)
     close_packet(walk->text, (Packet){packet, data});
 }
 
-static void *start(CuaWalk *walk)
+static void *start(CuaExportWalk *walk)
 {
     cua_proto_close(walk->text, open_packet(walk->text, SEQUENCE_STATE_CLEARED));
     put_track(walk->text, uuid_of(OF_TREE, 0), 0, "Process tree");
@@ -178,17 +178,18 @@ static void free_perfetto(gpointer data)
 }
 
 /* A track has to be described before its first event. It is described again once it has a name. */
-static void process_started(CuaWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaProcess *process)
 {
     put_process_track(walk, process, NULL);
 }
 
-static void thread_started(CuaWalk *walk, const CuaLane *lane)
+static void thread_started(CuaExportWalk *walk, const CuaExportLane *lane)
 {
     put_thread_track(walk, lane, NULL);
 }
 
-static guint32 opened(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED, const CuaCall *call)
+static guint32 opened(CuaExportWalk *walk, const CuaExportLane *lane G_GNUC_UNUSED,
+                      const CuaCall *call)
 {
     intern_function(walk, call->function);
     Packet packet = open_event(walk, SLICE_BEGIN, uuid_of(OF_THREAD, call->thread), call->start_ns);
@@ -198,7 +199,8 @@ static guint32 opened(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED, const Cu
     return 0;
 }
 
-static void closed(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED, const CuaCall *call)
+static void closed(CuaExportWalk *walk, const CuaExportLane *lane G_GNUC_UNUSED,
+                   const CuaCall *call)
 {
     Packet packet = open_event(walk, SLICE_END, uuid_of(OF_THREAD, call->thread), call->end_ns);
     if (cua_call_has_details(call)) {
@@ -209,7 +211,7 @@ static void closed(CuaWalk *walk, const CuaLane *lane G_GNUC_UNUSED, const CuaCa
     close_packet(walk->text, packet);
 }
 
-static void put_slice(CuaWalk *walk, guint64 track, const CuaItem *item)
+static void put_slice(CuaExportWalk *walk, guint64 track, const CuaItem *item)
 {
     Packet packet = open_event(walk, SLICE_BEGIN, track, item->start_ns);
     cua_proto_text(walk->text, EVENT_CATEGORY, item->category);
@@ -219,7 +221,7 @@ static void put_slice(CuaWalk *walk, guint64 track, const CuaItem *item)
     close_packet(walk->text, open_event(walk, SLICE_END, track, item->end_ns));
 }
 
-static guint64 track_beside(CuaWalk *walk, const CuaThread *thread, TrackKind kind)
+static guint64 track_beside(CuaExportWalk *walk, const CuaThread *thread, TrackKind kind)
 {
     guint64 uuid = uuid_of(kind, thread->id);
     if (g_hash_table_add(((Perfetto *)walk->state)->tracks, GSIZE_TO_POINTER(uuid))) {
@@ -230,7 +232,7 @@ static guint64 track_beside(CuaWalk *walk, const CuaThread *thread, TrackKind ki
     return uuid;
 }
 
-static void put_process(CuaWalk *walk, const CuaItem *item)
+static void put_process(CuaExportWalk *walk, const CuaItem *item)
 {
     const CuaProcess *process = item->process;
     g_autofree char *name =
@@ -241,7 +243,7 @@ static void put_process(CuaWalk *walk, const CuaItem *item)
     put_slice(walk, uuid_of(OF_TREE, process->id), item);
 }
 
-static void put_item(CuaWalk *walk, const CuaItem *item)
+static void put_item(CuaExportWalk *walk, const CuaItem *item)
 {
     switch (item->kind) {
     case CUA_ITEM_PROCESS:

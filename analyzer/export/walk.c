@@ -7,12 +7,12 @@ enum {
     FIRST_SPARE_PID = 10 * 1000 * 1000, /* the kernel's end at 4,194,304 */
 };
 
-static CuaLane *lane_of(const CuaWalk *walk, guint32 thread)
+static CuaExportLane *lane_of(const CuaExportWalk *walk, guint32 thread)
 {
-    return &g_array_index(walk->lanes, CuaLane, thread);
+    return &g_array_index(walk->lanes, CuaExportLane, thread);
 }
 
-void cua_walk_drain(CuaWalk *walk)
+void cua_walk_drain(CuaExportWalk *walk)
 {
     if (walk->text->len >= WRITE_BYTES)
         cua_output_drain(walk->output, walk->text);
@@ -24,7 +24,7 @@ static void free_label(gpointer label)
         g_string_free(label, TRUE);
 }
 
-const GString *cua_walk_label(CuaWalk *walk, guint32 function)
+const GString *cua_walk_label(CuaExportWalk *walk, guint32 function)
 {
     if (function >= walk->labels->len)
         g_ptr_array_set_size(walk->labels, (int)function + 1);
@@ -37,12 +37,12 @@ const GString *cua_walk_label(CuaWalk *walk, guint32 function)
     return *label;
 }
 
-guint32 cua_walk_pid(const CuaWalk *walk, const CuaProcess *process)
+guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaProcess *process)
 {
     return g_array_index(walk->pids, guint32, process->id);
 }
 
-static guint32 take_number(CuaWalk *walk, guint32 number)
+static guint32 take_number(CuaExportWalk *walk, guint32 number)
 {
     gboolean is_real = number > 0 && number < FIRST_SPARE_PID;
     if (is_real && g_hash_table_add(walk->taken, GUINT_TO_POINTER(number)))
@@ -50,7 +50,7 @@ static guint32 take_number(CuaWalk *walk, guint32 number)
     return FIRST_SPARE_PID + walk->pids->len + walk->lanes->len;
 }
 
-static void start_process(CuaWalk *walk, const CuaProcess *process)
+static void start_process(CuaExportWalk *walk, const CuaProcess *process)
 {
     guint32 pid = take_number(walk, process->pid);
     g_array_append_val(walk->pids, pid);
@@ -58,10 +58,10 @@ static void start_process(CuaWalk *walk, const CuaProcess *process)
         walk->format->process_started(walk, process);
 }
 
-static void start_thread(CuaWalk *walk, const CuaThread *thread)
+static void start_thread(CuaExportWalk *walk, const CuaThread *thread)
 {
     const CuaProcess *process = thread->process;
-    CuaLane lane = {.thread = thread, .pid = cua_walk_pid(walk, process)};
+    CuaExportLane lane = {.thread = thread, .pid = cua_walk_pid(walk, process)};
     gboolean is_leader = process->threads->len == 1 && thread->tid == process->pid;
     lane.tid = is_leader ? lane.pid : take_number(walk, thread->tid);
     g_array_append_val(walk->lanes, lane);
@@ -70,7 +70,7 @@ static void start_thread(CuaWalk *walk, const CuaThread *thread)
 }
 
 /* A wait is held until the thread's next step, for only that shows which call it lay in. */
-static void put_waits_before(CuaWalk *walk, CuaLane *lane, guint64 step_ns)
+static void put_waits_before(CuaExportWalk *walk, CuaExportLane *lane, guint64 step_ns)
 {
     const GArray *waits = lane->thread->waits;
     for (; waits && lane->next_wait < waits->len; lane->next_wait++) {
@@ -85,9 +85,9 @@ static void put_waits_before(CuaWalk *walk, CuaLane *lane, guint64 step_ns)
     }
 }
 
-static CuaLane *step_to(CuaWalk *walk, guint32 thread, guint64 step_ns)
+static CuaExportLane *step_to(CuaExportWalk *walk, guint32 thread, guint64 step_ns)
 {
-    CuaLane *lane = lane_of(walk, thread);
+    CuaExportLane *lane = lane_of(walk, thread);
     if (lane->thread->waits)
         put_waits_before(walk, lane, step_ns);
     lane->step_ns = step_ns;
@@ -97,8 +97,8 @@ static CuaLane *step_to(CuaWalk *walk, guint32 thread, guint64 step_ns)
 
 static guint32 opened(void *data, const CuaCall *call)
 {
-    CuaWalk *walk = data;
-    CuaLane *lane = step_to(walk, call->thread, call->start_ns);
+    CuaExportWalk *walk = data;
+    CuaExportLane *lane = step_to(walk, call->thread, call->start_ns);
     lane->tag = walk->format->opened ? walk->format->opened(walk, lane, call) : 0;
     lane->depth++;
     lane->entered = call->function;
@@ -108,8 +108,8 @@ static guint32 opened(void *data, const CuaCall *call)
 
 static void closed(void *data, const CuaCall *call)
 {
-    CuaWalk *walk = data;
-    CuaLane *lane = step_to(walk, call->thread, call->end_ns);
+    CuaExportWalk *walk = data;
+    CuaExportLane *lane = step_to(walk, call->thread, call->end_ns);
     lane->tag = call->parent_tag;
     lane->entered = 0;
     if (--lane->depth == 0)
@@ -121,8 +121,8 @@ static void closed(void *data, const CuaCall *call)
 
 static void folded(void *data, guint32 thread, guint32 parent_tag G_GNUC_UNUSED, guint64 ns)
 {
-    CuaWalk *walk = data;
-    CuaLane *lane = lane_of(walk, thread);
+    CuaExportWalk *walk = data;
+    CuaExportLane *lane = lane_of(walk, thread);
     lane->has_calls = TRUE;
     if (lane->depth == 0)
         lane->busy_ns += ns;
@@ -130,14 +130,14 @@ static void folded(void *data, guint32 thread, guint32 parent_tag G_GNUC_UNUSED,
         walk->format->folded(walk, lane, ns);
 }
 
-static void count_folded(CuaWalk *walk, const CuaFolded *sums)
+static void count_folded(CuaExportWalk *walk, const CuaFolded *sums)
 {
     walk->folded_calls += sums->untimed;
     for (guint32 i = 1; i < sums->histogram.count; i += 2)
         walk->folded_calls += sums->histogram.items[i];
 }
 
-static void finish(CuaWalk *walk)
+static void finish(CuaExportWalk *walk)
 {
     cua_timeline_settle(walk->timeline);
     for (guint i = 0; i < walk->timeline->processes->len; i++)
@@ -149,7 +149,7 @@ static void finish(CuaWalk *walk)
 
 static void put(CuaSink *sink, const CuaEvent *event)
 {
-    CuaWalk *walk = (CuaWalk *)sink;
+    CuaExportWalk *walk = (CuaExportWalk *)sink;
     if (cua_output_has_failed(walk->output))
         return;
     CuaSink *timeline = cua_timeline_sink(walk->timeline), *replay = cua_replay_sink(walk->replay);
@@ -185,11 +185,11 @@ gboolean cua_export(const char *const *paths, const CuaExportFormat *format, Cua
 {
     g_autoptr(CuaTimeline) timeline = cua_timeline_new();
     g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(GArray) lanes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CuaLane)), 1);
+    g_autoptr(GArray) lanes = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(CuaExportLane)), 1);
     g_autoptr(GArray) pids = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(guint32)), 1);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(free_label);
-    CuaWalk walk = {
+    CuaExportWalk walk = {
         .sink = {.put = put},
         .format = format,
         .text = text,

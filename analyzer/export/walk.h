@@ -20,7 +20,7 @@ typedef struct {
     guint64 entered_ns;
     guint64 step_ns; /* when a call last began or ended */
     guint64 busy_ns; /* in calls at depth 0 and in waits between them */
-} CuaLane;
+} CuaExportLane;
 
 typedef struct {
     const char *key;
@@ -45,7 +45,7 @@ typedef enum {
 typedef struct {
     CuaItemKind kind;
     const CuaProcess *process;
-    const CuaLane *lane; /* NULL for a process or a phase */
+    const CuaExportLane *lane; /* NULL for a process or a phase */
     const CuaWait *wait;
     gboolean aside; /* a wait that may cross the start or end of a call, so cannot nest */
     guint64 start_ns;
@@ -70,31 +70,31 @@ typedef struct {
     GArray *pids;      /* by process id */
     GHashTable *taken; /* pids and tids */
     GPtrArray *labels; /* by function id */
-} CuaWalk;
+} CuaExportWalk;
 
 /* All but `start` and `item` are optional. */
 struct CuaExportFormat {
     /* Returns the state. */
-    void *(*start)(CuaWalk *walk);
-    void (*process_started)(CuaWalk *walk, const CuaProcess *process);
-    void (*thread_started)(CuaWalk *walk, const CuaLane *lane);
+    void *(*start)(CuaExportWalk *walk);
+    void (*process_started)(CuaExportWalk *walk, const CuaProcess *process);
+    void (*thread_started)(CuaExportWalk *walk, const CuaExportLane *lane);
     /* Returns the call's tag. */
-    guint32 (*opened)(CuaWalk *walk, const CuaLane *lane, const CuaCall *call);
-    void (*closed)(CuaWalk *walk, const CuaLane *lane, const CuaCall *call);
-    void (*folded)(CuaWalk *walk, const CuaLane *lane, guint64 ns);
-    void (*item)(CuaWalk *walk, const CuaItem *item);
-    void (*finish)(CuaWalk *walk);
+    guint32 (*opened)(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call);
+    void (*closed)(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call);
+    void (*folded)(CuaExportWalk *walk, const CuaExportLane *lane, guint64 ns);
+    void (*item)(CuaExportWalk *walk, const CuaItem *item);
+    void (*finish)(CuaExportWalk *walk);
     GDestroyNotify free;
     /* Appends what all calls of a function have in common; see cua_walk_label(). */
     void (*label)(const CuaFunction *function, const char *library, GString *to);
 };
 
 /* The format's label of a function, made once. */
-const GString *cua_walk_label(CuaWalk *walk, guint32 function);
+const GString *cua_walk_label(CuaExportWalk *walk, guint32 function);
 /* Viewers know a process by its pid alone. One that the trace has used before, as a pid or a tid,
  * is replaced by a number above any real one. */
-guint32 cua_walk_pid(const CuaWalk *walk, const CuaProcess *process);
+guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaProcess *process);
 /* Writes `text` out once there is enough of it. The walk does so after each call and item. */
-void cua_walk_drain(CuaWalk *walk);
+void cua_walk_drain(CuaExportWalk *walk);
 
 const char *cua_item_kind_name(CuaItemKind kind);

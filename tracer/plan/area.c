@@ -29,7 +29,7 @@ static guint32 find_label(const Writer *writer, guint64 address)
 static CuaOpenPatch *add_patch(Writer *writer, guint32 target, guint64 address, guint size)
 {
     CuaOpenPatch open = {.patch = {.address = address, .target = target, .size = size}};
-    const CuaSegment *segment = cua_layout_segment(writer->draft->code->layout, address);
+    const CuaCodeSegment *segment = cua_layout_segment(writer->draft->code->layout, address);
     memcpy(open.patch.before, cua_segment_bytes(segment, address), size);
     memcpy(open.patch.after, open.patch.before, size);
     GArray *patches = g_array_append_val(writer->plan->patches, open);

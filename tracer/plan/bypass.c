@@ -23,7 +23,7 @@ static gboolean redirect(CuaDraft *draft, const CuaInstruction *site, guint32 ta
 static gboolean redirect_calls(CuaDraft *draft, guint64 address, guint32 target)
 {
     gsize count;
-    const CuaHit *hits = cua_references_hits(draft->references, byte_at(address), &count);
+    const CuaScanHit *hits = cua_references_hits(draft->references, byte_at(address), &count);
     gboolean any = FALSE;
     for (gsize i = 0; i < count; i++) {
         CuaInstruction call;
@@ -77,7 +77,7 @@ static GArray *find_own_slots(CuaDraft *draft, GHashTable *functions)
 static void add_shortcut(CuaDraft *draft, CuaShortcut shortcut)
 {
     gsize count;
-    const CuaHit *hits = cua_references_hits(draft->references, byte_at(shortcut.slot), &count);
+    const CuaScanHit *hits = cua_references_hits(draft->references, byte_at(shortcut.slot), &count);
     gboolean any = FALSE;
     for (gsize i = 0; i < count; i++) {
         CuaInstruction site;

@@ -24,7 +24,7 @@ gboolean cua_code_decode(CuaCode *code, guint64 address, CuaInstruction *instruc
 {
     if (!code->recent || !cua_range_has(code->recent->range, address))
         code->recent = cua_layout_segment(code->layout, address);
-    const CuaSegment *segment = code->recent;
+    const CuaCodeSegment *segment = code->recent;
     if (!segment)
         return FALSE;
     if (address >= segment->slack)
@@ -77,7 +77,7 @@ gboolean cua_code_is_named(const CuaCode *code, const CuaSymbol *first,
 
 guint64 cua_code_next_start(const CuaCode *code, guint64 address)
 {
-    const CuaSegment *segment = cua_layout_segment(code->layout, address);
+    const CuaCodeSegment *segment = cua_layout_segment(code->layout, address);
     if (!segment)
         return address;
     guint64 next = MIN(segment->range.end, cua_frames_next_start(code->layout->frames, address));
@@ -96,7 +96,7 @@ static void cut(CuaUnit *unit, guint64 address, guint64 bound)
 
 gboolean cua_code_unit(const CuaCode *code, guint64 address, CuaUnit *unit)
 {
-    const CuaSegment *segment = cua_layout_segment(code->layout, address);
+    const CuaCodeSegment *segment = cua_layout_segment(code->layout, address);
     if (!segment)
         return FALSE;
     *unit = (CuaUnit){.range = {segment->range.start, cua_code_next_start(code, address)}};

@@ -8,8 +8,8 @@
 
 typedef struct {
     const CuaLayout *layout;
-    const CuaSegment *recent;
-    CuaDecoder *decoder;
+    const CuaCodeSegment *recent;
+    CuaInstructionDecoder *decoder;
     const CuaSymbol *symbols;
     gsize symbol_count;
     GHashTable *surveys; /* the start of a unit → CuaSurvey */
@@ -21,7 +21,7 @@ typedef struct {
     const CuaSymbol *symbol; /* the first that starts at range.start, or NULL */
     gboolean is_gap;         /* nothing describes it: padding, data or unknown code */
     gboolean has_frame;
-    CuaFrame frame;
+    CuaFde frame;
 } CuaUnit;
 
 typedef enum {

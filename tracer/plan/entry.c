@@ -153,7 +153,7 @@ static gboolean find_branches(Attempt *attempt)
         return FALSE;
 
     gsize count;
-    const CuaHit *hits = cua_references_hits(attempt->draft->references, covered, &count);
+    const CuaScanHit *hits = cua_references_hits(attempt->draft->references, covered, &count);
     CuaInstruction branch;
     for (gsize i = 0; i < count; i++) {
         CuaHitKind kind = cua_references_verify(attempt->draft->references, &hits[i], &branch);

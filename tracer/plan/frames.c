@@ -154,7 +154,7 @@ static gboolean read_cie(const CuaElf *elf, guint64 address, Cie *cie)
     return !reader.failed;
 }
 
-static gboolean read_fde(const CuaElf *elf, guint64 address, CuaFrame *frame, Cie *cie,
+static gboolean read_fde(const CuaElf *elf, guint64 address, CuaFde *frame, Cie *cie,
                          Reader *program)
 {
     Reader file = reader_at(elf, address);
@@ -163,7 +163,7 @@ static gboolean read_fde(const CuaElf *elf, guint64 address, CuaFrame *frame, Ci
     if (!cie_distance || !read_cie(elf, address + 4 - cie_distance, cie))
         return FALSE;
 
-    *frame = (CuaFrame){.record = address};
+    *frame = (CuaFde){.record = address};
     frame->start = read_address(&reader, cie->address_encoding);
     frame->end = frame->start + read_number(&reader, cie->address_encoding);
     if (cie->has_augmentation) {
@@ -209,7 +209,7 @@ static void index_section(CuaFrames *frames)
     frames->base = section.start;
     frames->own_rows = g_array_new(FALSE, FALSE, sizeof(Row));
     for (; reader.left; take_record(&reader)) {
-        CuaFrame frame;
+        CuaFde frame;
         Cie cie;
         Reader program;
         if (!read_fde(frames->elf, reader.address, &frame, &cie, &program))
@@ -257,7 +257,7 @@ static gsize count_up_to(const CuaFrames *frames, guint64 address)
     return low;
 }
 
-gboolean cua_frames_before(const CuaFrames *frames, guint64 address, CuaFrame *frame)
+gboolean cua_frames_before(const CuaFrames *frames, guint64 address, CuaFde *frame)
 {
     gsize count = count_up_to(frames, address);
     if (!count)
@@ -370,9 +370,9 @@ static void step(Machine *machine, Reader *program)
     }
 }
 
-gboolean cua_frames_is_entry(const CuaFrames *frames, const CuaFrame *frame, guint64 address)
+gboolean cua_frames_is_entry(const CuaFrames *frames, const CuaFde *frame, guint64 address)
 {
-    CuaFrame again;
+    CuaFde again;
     Cie cie;
     Reader program;
     if (!read_fde(frames->elf, frame->record, &again, &cie, &program) || cie.is_signal_frame)

@@ -48,7 +48,7 @@ static guint64 first_spare_byte(CuaCode *code, const CuaUnit *unit, guint64 padd
 /* Only a direct branch shows where it leads: a jump table or a landing pad could be anywhere. */
 static gboolean knows_all_labels(const CuaUnit *unit, CuaSurvey survey)
 {
-    const CuaFrame *frame = &unit->frame;
+    const CuaFde *frame = &unit->frame;
     if (unit->has_frame && (frame->has_landing_pads || frame->start != unit->range.start ||
                             frame->end != unit->range.end))
         return FALSE;
@@ -137,7 +137,7 @@ static CuaRange search_unit(const Search *search, const CuaUnit *unit, Trial tri
 
 static CuaRange search_around(CuaDraft *draft, guint64 from, const GArray *avoid, Trial trial)
 {
-    const CuaSegment *segment = cua_layout_segment(draft->code->layout, from - 1);
+    const CuaCodeSegment *segment = cua_layout_segment(draft->code->layout, from - 1);
     Search search = {draft, around(from, CUA_SHORT_REACH), avoid};
     guint64 address = MAX(cua_islands_reach(from).start, segment->range.start);
     CuaRange found = NOWHERE;

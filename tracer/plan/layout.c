@@ -37,10 +37,10 @@ static void add_segment(CuaLayout *layout, const GElf_Phdr *header)
     if (!bytes || !(header->p_flags & PF_X))
         return;
     guint64 end = header->p_vaddr + MIN(size, header->p_memsz);
-    CuaSegment segment = {{header->p_vaddr, end}, end, bytes};
+    CuaCodeSegment segment = {{header->p_vaddr, end}, end, bytes};
     GArray *segments = layout->segments;
     if (!segments->len ||
-        g_array_index(segments, CuaSegment, segments->len - 1).range.end <= segment.range.start)
+        g_array_index(segments, CuaCodeSegment, segments->len - 1).range.end <= segment.range.start)
         g_array_append_val(segments, segment);
 }
 
@@ -55,14 +55,14 @@ static guint64 next_section_start(Elf *handle, Elf_Scn *section)
 static void narrow_to_sections(CuaLayout *layout)
 {
     Elf *handle = cua_elf_handle(layout->elf);
-    g_autoptr(GArray) sections = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
+    g_autoptr(GArray) sections = g_array_new(FALSE, FALSE, sizeof(CuaCodeSegment));
     guint64 done = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
             !header.sh_size)
             continue;
-        const CuaSegment *segment = cua_layout_segment(layout, header.sh_addr);
+        const CuaCodeSegment *segment = cua_layout_segment(layout, header.sh_addr);
         if (!segment || header.sh_addr < done || sections->len == SECTIONS_MAX ||
             header.sh_size > segment->range.end - header.sh_addr)
             return;
@@ -70,7 +70,8 @@ static void narrow_to_sections(CuaLayout *layout)
         guint64 end = header.sh_addr + header.sh_size;
         guint64 next = MIN(next_section_start(handle, section), segment->range.end);
         done = next > end && next - end < SLACK_MAX ? next : end;
-        CuaSegment part = {{header.sh_addr, done}, end, cua_segment_bytes(segment, header.sh_addr)};
+        CuaCodeSegment part = {
+            {header.sh_addr, done}, end, cua_segment_bytes(segment, header.sh_addr)};
         g_array_append_val(sections, part);
     }
     if (sections->len) {
@@ -104,7 +105,7 @@ CuaLayout *cua_layout_new(CuaElf *elf)
     CuaLayout *layout = g_new0(CuaLayout, 1);
     layout->elf = elf;
     layout->span.start = G_MAXUINT64;
-    layout->segments = g_array_new(FALSE, FALSE, sizeof(CuaSegment));
+    layout->segments = g_array_new(FALSE, FALSE, sizeof(CuaCodeSegment));
 
     Elf *handle = cua_elf_handle(elf);
     GElf_Ehdr file;
@@ -141,11 +142,11 @@ void cua_layout_free(CuaLayout *layout)
     g_free(layout);
 }
 
-const CuaSegment *cua_layout_segment(const CuaLayout *layout, guint64 address)
+const CuaCodeSegment *cua_layout_segment(const CuaLayout *layout, guint64 address)
 {
     /* From the end, where .text is. */
     for (guint i = layout->segments->len; i-- > 0;) {
-        const CuaSegment *segment = &g_array_index(layout->segments, CuaSegment, i);
+        const CuaCodeSegment *segment = &g_array_index(layout->segments, CuaCodeSegment, i);
         if (cua_range_has(segment->range, address))
             return segment;
     }

@@ -13,12 +13,12 @@ typedef struct {
     CuaRange range;
     guint64 slack; /* from here on, bytes that only align the next section */
     const guint8 *bytes;
-} CuaSegment;
+} CuaCodeSegment;
 
 typedef struct {
     CuaElf *elf;
     CuaRange span;    /* of all segments; empty if no area could reach the whole of it */
-    GArray *segments; /* of CuaSegment */
+    GArray *segments; /* of CuaCodeSegment */
     CuaFrames *frames;
     CuaRange relocations; /* the Elf64_Rela table */
     guint64 entry_point;
@@ -32,7 +32,7 @@ CuaLayout *cua_layout_new(CuaElf *elf);
 void cua_layout_free(CuaLayout *layout);
 
 /* The executable segment that holds `address`, or NULL. */
-const CuaSegment *cua_layout_segment(const CuaLayout *layout, guint64 address);
+const CuaCodeSegment *cua_layout_segment(const CuaLayout *layout, guint64 address);
 /* Empty if there is no such section. */
 CuaRange cua_layout_find_section(CuaElf *elf, const char *name);
 
@@ -41,7 +41,7 @@ static inline gboolean cua_range_has(CuaRange range, guint64 address)
     return address >= range.start && address < range.end;
 }
 
-static inline const guint8 *cua_segment_bytes(const CuaSegment *segment, guint64 address)
+static inline const guint8 *cua_segment_bytes(const CuaCodeSegment *segment, guint64 address)
 {
     return segment->bytes + (address - segment->range.start);
 }

@@ -33,7 +33,7 @@ void cua_planner_free(CuaPlanner *planner)
 /* Without symbols, only unwind information can give the bounds of a function. */
 static gboolean have_frames(const CuaLayout *layout, const CuaPlanTarget *targets, gsize count)
 {
-    CuaFrame frame;
+    CuaFde frame;
     for (gsize i = 0; i < count; i++)
         if (targets[i].import || !cua_frames_before(layout->frames, targets[i].address, &frame) ||
             frame.start != targets[i].address)
@@ -118,7 +118,7 @@ static GPtrArray *study(CuaDraft *draft, const CuaPlanTarget *targets, gsize cou
 static void place_import(CuaDraft *draft, const CuaEntry *entry, CuaPlanProbe *probe)
 {
     gsize count;
-    const CuaHit *hits = cua_references_hits(draft->references, slot_range(entry), &count);
+    const CuaScanHit *hits = cua_references_hits(draft->references, slot_range(entry), &count);
     for (gsize i = 0; i < count; i++) {
         CuaRedirect redirect = {.way = CUA_REDIRECT_IN_PLACE, .target = entry->index};
         CuaInstruction *site = &redirect.instruction;

@@ -19,7 +19,7 @@ CuaReferences *cua_references_new(CuaCode *code, gboolean is_local)
     references->is_local = is_local;
     references->watched = cua_marks_new(code->layout->span);
     references->fresh = g_array_new(FALSE, FALSE, sizeof(CuaRange));
-    references->hits = g_array_new(FALSE, FALSE, sizeof(CuaHit));
+    references->hits = g_array_new(FALSE, FALSE, sizeof(CuaScanHit));
     return references;
 }
 
@@ -45,7 +45,7 @@ void cua_references_watch(CuaReferences *references, CuaRange range)
 
 static int compare_hits(const void *left, const void *right)
 {
-    const CuaHit *a = left, *b = right;
+    const CuaScanHit *a = left, *b = right;
     if (a->to != b->to)
         return a->to < b->to ? -1 : 1;
     return (a->field > b->field) - (a->field < b->field);
@@ -63,12 +63,12 @@ static void scan_symbols(const CuaLayout *layout, const CuaMarks *watched, GArra
         GElf_Sym symbol;
         for (int i = 0; gelf_getsym(table, i, &symbol); i++)
             if (GELF_ST_TYPE(symbol.st_info) != STT_TLS && cua_marks_has(watched, symbol.st_value))
-                g_array_append_vals(hits, &(CuaHit){symbol.st_value, 0}, 1);
+                g_array_append_vals(hits, &(CuaScanHit){symbol.st_value, 0}, 1);
         return;
     }
 }
 
-static void scan_segment(CuaReferences *references, const CuaSegment *segment,
+static void scan_segment(CuaReferences *references, const CuaCodeSegment *segment,
                          const CuaMarks *fresh)
 {
     if (!references->is_local)
@@ -82,7 +82,7 @@ static void scan_segment(CuaReferences *references, const CuaSegment *segment,
             continue;
         guint64 start = MAX(range.start, segment->range.start + LOCAL_REACH) - LOCAL_REACH;
         guint64 end = MIN(range.end + LOCAL_REACH, segment->range.end);
-        cua_scan_far(&(CuaSegment){{start, end}, end, cua_segment_bytes(segment, start)}, fresh,
+        cua_scan_far(&(CuaCodeSegment){{start, end}, end, cua_segment_bytes(segment, start)}, fresh,
                      references->hits);
     }
 }
@@ -97,7 +97,7 @@ void cua_references_scan(CuaReferences *references)
     for (guint i = 0; i < references->fresh->len; i++)
         cua_marks_add_range(&fresh, g_array_index(references->fresh, CuaRange, i));
     for (guint i = 0; i < layout->segments->len; i++)
-        scan_segment(references, &g_array_index(layout->segments, CuaSegment, i), &fresh);
+        scan_segment(references, &g_array_index(layout->segments, CuaCodeSegment, i), &fresh);
     if (!references->is_local) {
         cua_scan_relocations(layout, &fresh, references->hits);
         scan_symbols(layout, &fresh, references->hits);
@@ -112,7 +112,7 @@ static gsize count_hits_below(const GArray *hits, guint64 address)
     gsize low = 0, high = hits->len;
     while (low < high) {
         gsize middle = (low + high) / 2;
-        if (g_array_index(hits, CuaHit, middle).to < address)
+        if (g_array_index(hits, CuaScanHit, middle).to < address)
             low = middle + 1;
         else
             high = middle;
@@ -120,14 +120,14 @@ static gsize count_hits_below(const GArray *hits, guint64 address)
     return low;
 }
 
-const CuaHit *cua_references_hits(const CuaReferences *references, CuaRange range, gsize *count)
+const CuaScanHit *cua_references_hits(const CuaReferences *references, CuaRange range, gsize *count)
 {
     gsize first = count_hits_below(references->hits, range.start);
     *count = count_hits_below(references->hits, MAX(range.start, range.end)) - first;
-    return *count ? &g_array_index(references->hits, CuaHit, first) : NULL;
+    return *count ? &g_array_index(references->hits, CuaScanHit, first) : NULL;
 }
 
-CuaHitKind cua_references_verify(CuaReferences *references, const CuaHit *hit,
+CuaHitKind cua_references_verify(CuaReferences *references, const CuaScanHit *hit,
                                  CuaInstruction *branch)
 {
     if (!hit->field || !cua_code_instruction_over(references->code, hit->field, branch))
@@ -146,7 +146,7 @@ gboolean cua_references_none(CuaReferences *references, CuaRange range, CuaRange
             return FALSE;
 
     gsize count;
-    const CuaHit *hits = cua_references_hits(references, range, &count);
+    const CuaScanHit *hits = cua_references_hits(references, range, &count);
     for (gsize i = 0; i < count; i++) {
         CuaInstruction branch;
         CuaHitKind kind = cua_references_verify(references, &hits[i], &branch);

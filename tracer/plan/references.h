@@ -18,7 +18,8 @@ void cua_references_watch(CuaReferences *references, CuaRange range);
 void cua_references_scan(CuaReferences *references);
 
 /* The candidates that lead into `range`, sorted by destination; valid until the next scan. */
-const CuaHit *cua_references_hits(const CuaReferences *references, CuaRange range, gsize *count);
+const CuaScanHit *cua_references_hits(const CuaReferences *references, CuaRange range,
+                                      gsize *count);
 
 typedef enum {
     CUA_HIT_FALSE,  /* bytes in the middle of some other instruction */
@@ -27,7 +28,7 @@ typedef enum {
 } CuaHitKind;
 
 /* Sets `branch` for CUA_HIT_BRANCH. */
-CuaHitKind cua_references_verify(CuaReferences *references, const CuaHit *hit,
+CuaHitKind cua_references_verify(CuaReferences *references, const CuaScanHit *hit,
                                  CuaInstruction *branch);
 /* Whether all of `range` has been scanned for, and nothing leads there from outside `except`. */
 gboolean cua_references_none(CuaReferences *references, CuaRange range, CuaRange except);

@@ -8,11 +8,11 @@
 typedef struct {
     guint64 to;
     guint64 field; /* the address of the distance within the instruction; 0 for a pointer in data */
-} CuaHit;
+} CuaScanHit;
 
-/* Append to `hits`, an array of CuaHit. */
-void cua_scan_far(const CuaSegment *segment, const CuaMarks *watched, GArray *hits);
+/* Append to `hits`, an array of CuaScanHit. */
+void cua_scan_far(const CuaCodeSegment *segment, const CuaMarks *watched, GArray *hits);
 /* Short branches into `range`. */
-void cua_scan_near(const CuaSegment *segment, CuaRange range, GArray *hits);
+void cua_scan_near(const CuaCodeSegment *segment, CuaRange range, GArray *hits);
 /* Pointers that the loader will write. */
 void cua_scan_relocations(const CuaLayout *layout, const CuaMarks *watched, GArray *hits);

@@ -225,7 +225,7 @@ gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *r
     }
 
     CuaRegisters after = *registers;
-    tracee->detour = (CuaDetour){address, cua_image_pass_trap(&place, tracee->tid, &after)};
+    tracee->detour = (CuaTraceeDetour){address, cua_image_pass_trap(&place, tracee->tid, &after)};
     if (!tracee->detour.resume)
         tracee->syscalls_to_follow = MAX(tracee->syscalls_to_follow, 1);
     if (!tracee->thread)

@@ -13,7 +13,7 @@ static void withdraw(CuaTracee *tracee)
 {
     CuaImage *image = tracee->group->image;
     CuaRegisters registers;
-    CuaDetour undone;
+    CuaTraceeDetour undone;
     cua_image_restore(image);
     cua_signals_forget_handlers(tracee);
     /* A held process goes through its areas without telling us. */

@@ -4,11 +4,11 @@
 #include "tracer/ptrace/restart.h"
 #include "tracer/ptrace/sigtrap.h"
 
-gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers, CuaDetour *undone)
+gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers, CuaTraceeDetour *undone)
 {
     guint64 pc = cua_registers_pc(registers);
     guint64 outside = cua_image_way_out(tracee->group->image, pc);
-    *undone = (CuaDetour){0};
+    *undone = (CuaTraceeDetour){0};
     if (!outside && pc == tracee->detour.resume &&
         !cua_image_is_in_area(tracee->group->image, tracee->detour.address)) {
         *undone = tracee->detour;
@@ -115,7 +115,7 @@ void cua_signals_handler_returned(CuaTracee *tracee)
     gint index = find_frame(tracee, cua_registers_stack(&registers));
     if (index < 0)
         return;
-    CuaDetour detour = tracee->handlers[index].detour;
+    CuaTraceeDetour detour = tracee->handlers[index].detour;
     tracee->handler_count = index;
     if (index == 0)
         tracee->syscalls_to_follow = 0;

@@ -20,4 +20,5 @@ void cua_signals_forget_handlers(CuaTracee *tracee);
 
 /* Moves a thread from our areas to the equivalent place in the program's code, if there is one,
  * and returns whether it is outside now. `undone` gets the detour if it has been moved back. */
-gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers, CuaDetour *undone);
+gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers,
+                                CuaTraceeDetour *undone);

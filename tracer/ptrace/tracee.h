@@ -56,12 +56,12 @@ typedef struct {
 typedef struct {
     guint64 address;
     guint64 resume;
-} CuaDetour;
+} CuaTraceeDetour;
 
 /* A signal handler whose return we wait for. */
 typedef struct {
     guint64 stack; /* where it returns to */
-    CuaDetour detour;
+    CuaTraceeDetour detour;
     gboolean returns_to_area;
 } CuaHandlerFrame;
 
@@ -91,7 +91,7 @@ typedef struct {
     gboolean entering_handler; /* single-stepping, which stops at the handler's first instruction */
     guint handler_count;
     CuaHandlerFrame handlers[CUA_HANDLER_FRAMES_MAX];
-    CuaDetour detour; /* the latest */
+    CuaTraceeDetour detour; /* the latest */
 
     guint syscalls_to_follow;
     gint64 syscall; /* the one that it was seen to enter, or -1 */

@@ -106,7 +106,7 @@ static pid_t closed_child(const CuaProcessState *parent)
 /* Returns whether the child is what ended the thread's latest wait. */
 static gboolean explain_held_wait(CuaThreadState *state, guint32 child, guint64 time_ns)
 {
-    CuaDraft *held = &state->held;
+    CuaWaitDraft *held = &state->held;
     if (!state->holds || time_ns > held->end_ns + REAP_NS)
         return FALSE;
     cua_pipes_find_peer(state);
@@ -218,7 +218,7 @@ void cua_pipes_drop(CuaProcessState *holder)
 void cua_pipes_find_peer(CuaThreadState *state)
 {
     const CuaProcessState *waiter = cua_process_state(state->thread->process);
-    CuaDraft *draft = &state->held;
+    CuaWaitDraft *draft = &state->held;
     if (!draft->pipe || draft->peer_process)
         return;
     GQueue *holders =

@@ -39,7 +39,7 @@ void cua_waits_syscall_left(CuaWaits *waits, CuaThread *thread, gint64 result, g
 {
     CuaThreadState *state = cua_thread_state(waits, thread);
     CuaSpan *span = &state->span;
-    CuaDraft *draft = &span->draft;
+    CuaWaitDraft *draft = &span->draft;
     guint64 duration_ns = cua_less(time_ns, state->syscall.start_ns);
     if (state->syscall.start_ns && !span->open && duration_ns >= EXACT_FLOOR_NS)
         cua_exact_open_span(state);

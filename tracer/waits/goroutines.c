@@ -3,13 +3,14 @@
 
 #include <string.h>
 
-#include "tracer/waits/go.h"
+#include "tracer/plan/layout.h"
 
 static gboolean is_go(CuaProcessState *owner)
 {
     if (owner->runtime == CUA_RUNTIME_UNKNOWN) {
         CuaFile *file = cua_libraries_program(owner);
-        gboolean found = file && cua_is_go_program(file->elf);
+        /* Stripping leaves this section in. */
+        gboolean found = file && cua_layout_find_section(file->elf, ".go.buildinfo").end != 0;
         owner->runtime = found ? CUA_RUNTIME_GO : CUA_RUNTIME_NATIVE;
         /* Go passes every wrapper by, so its guest would never see a sign of work. */
         if (found && owner->libraries)
@@ -19,7 +20,7 @@ static gboolean is_go(CuaProcessState *owner)
     return owner->runtime == CUA_RUNTIME_GO;
 }
 
-void cua_goroutines_judge(CuaProcessState *owner, CuaDraft *draft)
+void cua_goroutines_judge(CuaProcessState *owner, CuaWaitDraft *draft)
 {
     gboolean is_parked = !strcmp(draft->call, "futex");
 
@@ -38,7 +39,7 @@ typedef enum { IDLE, POLLING, BLOCKED, REAPING, RUNNING } Interest;
 
 static Interest go_interest(const CuaThreadState *state)
 {
-    const CuaDraft *draft = &state->span.draft;
+    const CuaWaitDraft *draft = &state->span.draft;
     if (state->thread->end_ns)
         return IDLE;
     if (!state->span.open || state->ran_ns > CUA_SAMPLE_PERIOD_NS / 4)
@@ -72,7 +73,7 @@ static CuaThreadState *busiest(CuaProcessState *owner, guint32 present, Interest
 void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns)
 {
     CuaThreadState *idle = cua_thread_state(owner->waits, cua_process_main_thread(owner->process));
-    CuaDraft *draft = &idle->span.draft;
+    CuaWaitDraft *draft = &idle->span.draft;
     if (owner->runtime != CUA_RUNTIME_GO || !idle->span.open || idle->span.token || !draft->call)
         return;
     gboolean polls = strstr(draft->call, "epoll") != NULL;

@@ -18,7 +18,7 @@ typedef struct {
     guint64 ns;
 } FunctionShort;
 
-void cua_draft_clear(CuaDraft *draft)
+void cua_draft_clear(CuaWaitDraft *draft)
 {
     g_free(draft->target);
     g_free(draft->site);
@@ -115,7 +115,7 @@ void cua_ledger_release_held(CuaThreadState *state)
     state->holds = FALSE;
     g_queue_unlink(&state->waits->holding, &state->holding_link);
 
-    CuaDraft *draft = &state->held;
+    CuaWaitDraft *draft = &state->held;
     cua_pipes_find_peer(state);
     CuaIds functions = {0};
     if (draft->functions)
@@ -129,7 +129,7 @@ void cua_ledger_release_held(CuaThreadState *state)
     cua_draft_clear(draft);
 }
 
-static void hold(CuaThreadState *state, const CuaDraft *draft)
+static void hold(CuaThreadState *state, const CuaWaitDraft *draft)
 {
     cua_ledger_release_held(state);
     state->held = *draft;
@@ -282,7 +282,7 @@ static guint64 cpu_time(Account *account, guint64 span_ns, guint64 call_ns)
     return MIN(cua_less(reading->cpu_ns, ledger->cpu_ns), span_ns);
 }
 
-static gboolean is_real_wait(const Account *account, const CuaDraft *draft, guint64 call_ns)
+static gboolean is_real_wait(const Account *account, const CuaWaitDraft *draft, guint64 call_ns)
 {
     if (draft->flags & CUA_WAIT_CONTINUED)
         return TRUE;
@@ -313,7 +313,7 @@ static void move_ledger(const Account *account, guint64 end_ns, guint64 call_cpu
     state->running_looks = 0;
 }
 
-gboolean cua_ledger_advance(CuaThreadState *state, const CuaReading *reading, CuaDraft *draft)
+gboolean cua_ledger_advance(CuaThreadState *state, const CuaReading *reading, CuaWaitDraft *draft)
 {
     const CuaReading *ledger = &state->ledger;
     guint64 start_ns = ledger->time_ns;

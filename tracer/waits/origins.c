@@ -251,7 +251,7 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
                            ? cua_libraries_program(owner)
                            : NULL;
     gboolean keeps_origin = owner->passes_origin_on && owner->origin;
-    CuaDraft draft = {0};
+    CuaWaitDraft draft = {0};
     if (state->script_line || (program && cua_unwinder_has_lines(session->unwinder, program)))
         cua_stack_from_guest(state, &draft);
     if (keeps_origin || (draft.site && !*draft.site))

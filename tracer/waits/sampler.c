@@ -81,7 +81,7 @@ static const CuaReading *last_known(const CuaThreadState *state)
 static void open_sampled_span(CuaThreadState *state, const CuaSpan *sighted, guint64 start_ns)
 {
     const CuaRing *ring = cua_thread_ring_of(state);
-    CuaDraft *draft = &state->span.draft;
+    CuaWaitDraft *draft = &state->span.draft;
     state->span = *sighted;
     draft->start_ns = start_ns;
     if (ring && ring->waits.left_ticks)

@@ -30,7 +30,7 @@ void cua_span_drop(CuaThreadState *state)
     state->span = (CuaSpan){0};
 }
 
-void cua_draft_judge_timeout(CuaDraft *draft, gboolean timed_out)
+void cua_draft_judge_timeout(CuaWaitDraft *draft, gboolean timed_out)
 {
     if (!timed_out || draft->peer_thread)
         return;
@@ -43,7 +43,7 @@ void cua_draft_judge_timeout(CuaDraft *draft, gboolean timed_out)
     }
 }
 
-void cua_draft_judge_waker(const CuaThreadState *state, CuaDraft *draft)
+void cua_draft_judge_waker(const CuaThreadState *state, CuaWaitDraft *draft)
 {
     CuaProcessState *owner = cua_process_state(state->thread->process);
     guint32 child = draft->wakeable ? cua_children_take_gone(owner, draft->end_ns) : 0;
@@ -55,7 +55,7 @@ void cua_draft_judge_waker(const CuaThreadState *state, CuaDraft *draft)
 
 void cua_span_send_piece(CuaThreadState *state, guint64 end_ns)
 {
-    CuaDraft *draft = &state->span.draft;
+    CuaWaitDraft *draft = &state->span.draft;
     draft->end_ns = MAX(end_ns, draft->start_ns);
     if (cua_ledger_advance(state, &state->span.reading, draft))
         draft->flags |= CUA_WAIT_CONTINUED;
@@ -64,7 +64,7 @@ void cua_span_send_piece(CuaThreadState *state, guint64 end_ns)
 
 void cua_span_close(CuaThreadState *state, guint64 end_ns, guint64 slack_ns, gboolean is_last)
 {
-    CuaDraft *draft = &state->span.draft;
+    CuaWaitDraft *draft = &state->span.draft;
     draft->end_ns = end_ns;
     cua_draft_judge_timeout(draft, draft->deadline_ns && end_ns + slack_ns >= draft->deadline_ns);
     cua_draft_judge_waker(state, draft);
@@ -93,7 +93,7 @@ static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, g
 {
     CuaProcess *process = state->thread->process;
     CuaSpan *span = &state->span;
-    CuaDraft *draft = &span->draft;
+    CuaWaitDraft *draft = &span->draft;
     CuaCallKind kind = cua_wrappers[call->call].kind;
     CuaCategory category = cua_kind_category(kind);
     CuaTarget name = {0};
@@ -125,7 +125,7 @@ void cua_span_take_stack(CuaThreadState *state)
 
 gboolean cua_span_piece_is_due(const CuaThreadState *state, guint64 now_ns)
 {
-    const CuaDraft *draft = &state->span.draft;
+    const CuaWaitDraft *draft = &state->span.draft;
     guint64 least_ns =
         draft->flags & CUA_WAIT_CONTINUED ? 0 : state->waits->session->options.threshold_ns;
     return now_ns >= draft->start_ns + MAX(least_ns, PIECE_NS);

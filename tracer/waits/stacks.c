@@ -70,7 +70,7 @@ static CuaFile *file_at(CuaStackSource *source, guint64 address, guint64 *bias)
                             : mapped_file_at(owner, address, bias);
 }
 
-static void unwind(const CuaThreadState *state, Snapshot *snapshot, CuaDraft *draft)
+static void unwind(const CuaThreadState *state, Snapshot *snapshot, CuaWaitDraft *draft)
 {
     CuaUnwinder *unwinder = state->waits->session->unwinder;
     snapshot->source.read = read_word;
@@ -87,7 +87,7 @@ void cua_stack_forget(CuaThreadState *state)
     g_clear_pointer(&state->script_line, g_free);
 }
 
-void cua_stack_from_guest(CuaThreadState *state, CuaDraft *draft)
+void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft)
 {
     if (!state->snapshot) {
         g_free(draft->site);
@@ -113,7 +113,7 @@ void cua_stack_from_guest(CuaThreadState *state, CuaDraft *draft)
     unwind(state, &snapshot, draft);
 }
 
-void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaDraft *draft)
+void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaWaitDraft *draft)
 {
     Snapshot snapshot = {.source.after_call = TRUE};
     cua_stack_source_start(&snapshot.source, 0, return_address);
@@ -121,7 +121,7 @@ void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaDra
 }
 
 void cua_stack_from_outside(CuaThreadState *state, guint64 stack_pointer, guint64 pc,
-                            CuaDraft *draft)
+                            CuaWaitDraft *draft)
 {
     guint8 bytes[OUTSIDE_STACK_BYTES];
     Snapshot snapshot = {

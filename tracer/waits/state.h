@@ -82,7 +82,7 @@ typedef struct {
     gboolean wakeable;   /* the end of a child may be what ended it */
     guint64 deadline_ns; /* sampled: when it times out, or 0 */
     gboolean watches_connection;
-} CuaDraft;
+} CuaWaitDraft;
 
 /* A wait that has not ended yet. */
 typedef struct {
@@ -93,7 +93,7 @@ typedef struct {
     guint64 stack_pointer;
     guint64 pc;
     CuaReading reading; /* from within it */
-    CuaDraft draft;
+    CuaWaitDraft draft;
 } CuaSpan;
 
 typedef struct {
@@ -119,7 +119,7 @@ typedef struct {
     GArray *function_shorts;
 
     gboolean holds;
-    CuaDraft held; /* the latest wait, until it is clear whether a child ended it */
+    CuaWaitDraft held; /* the latest wait, until it is clear whether a child ended it */
     GList holding_link;
     guint64 reaped_ns;
     guint32 reaped_child;
@@ -234,14 +234,14 @@ void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent);
 /* ledger.c */
 /* Accounts for the time up to the reading. `draft`, which may be NULL, is a call that ends there;
  * it is held as a WAIT if the thread really blocked in it. Returns whether it was. */
-gboolean cua_ledger_advance(CuaThreadState *state, const CuaReading *reading, CuaDraft *draft);
+gboolean cua_ledger_advance(CuaThreadState *state, const CuaReading *reading, CuaWaitDraft *draft);
 void cua_ledger_release_held(CuaThreadState *state);
 void cua_ledger_short_wait(CuaThreadState *state, CuaCategory category, guint64 start_ns,
                            guint64 end_ns);
 void cua_ledger_take_sums(const CuaThreadState *state, const CuaSums *sums, CuaShortTime *shorts);
 /* The probed functions around a call that began at `start_ns`, or NULL if there are none. */
 GArray *cua_ledger_functions(const CuaThreadState *state, guint64 start_ns);
-void cua_draft_clear(CuaDraft *draft);
+void cua_draft_clear(CuaWaitDraft *draft);
 
 /* wrapped.c */
 extern const CuaWrapper cua_wrappers[CUA_CALL_COUNT];
@@ -252,7 +252,7 @@ void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *message, gsiz
 
 /* targets.c */
 /* Gives the draft the target's name and, for a descriptor, its category. */
-void cua_target_apply(CuaProcessState *owner, const CuaTarget *target, CuaDraft *draft);
+void cua_target_apply(CuaProcessState *owner, const CuaTarget *target, CuaWaitDraft *draft);
 /* These look from outside. */
 gboolean cua_target_of_descriptor(CuaProcess *process, int fd, CuaTarget *target);
 gboolean cua_target_of_string(CuaProcess *process, guint64 address, CuaTarget *target);
@@ -269,10 +269,10 @@ const char *cua_variable_at(CuaWaits *waits, CuaFile *file, guint64 address);
 
 /* stacks.c */
 /* Each fills in the draft's stack and site. */
-void cua_stack_from_guest(CuaThreadState *state, CuaDraft *draft);
-void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaDraft *draft);
+void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft);
+void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaWaitDraft *draft);
 void cua_stack_from_outside(CuaThreadState *state, guint64 stack_pointer, guint64 pc,
-                            CuaDraft *draft);
+                            CuaWaitDraft *draft);
 void cua_stack_forget(CuaThreadState *state);
 
 /* origins.c */
@@ -324,8 +324,8 @@ void cua_span_close(CuaThreadState *state, guint64 end_ns, guint64 slack_ns, gbo
 /* The guest has spoken at `reading`, after running since at least `awake_ns`. */
 void cua_span_yield(CuaThreadState *state, const CuaReading *reading, guint64 awake_ns);
 void cua_span_drop(CuaThreadState *state);
-void cua_draft_judge_timeout(CuaDraft *draft, gboolean timed_out);
-void cua_draft_judge_waker(const CuaThreadState *state, CuaDraft *draft);
+void cua_draft_judge_timeout(CuaWaitDraft *draft, gboolean timed_out);
+void cua_draft_judge_waker(const CuaThreadState *state, CuaWaitDraft *draft);
 
 /* exact.c */
 void cua_exact_open_span(CuaThreadState *state);
@@ -333,12 +333,12 @@ void cua_exact_open_span(CuaThreadState *state);
 /* goroutines.c */
 /* A thread of a Go program waits on a futex, or with a timeout on epoll, only because it is idle.
  */
-void cua_goroutines_judge(CuaProcessState *owner, CuaDraft *draft);
+void cua_goroutines_judge(CuaProcessState *owner, CuaWaitDraft *draft);
 void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns);
 
 /* syscalls.c */
 /* Fills in the draft for a system call. Returns FALSE for one that is not known to block. */
-gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaDraft *draft);
+gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaWaitDraft *draft);
 /* What a blocked thread waits on, in a call that began no sooner than `earliest_ns`. Returns FALSE
  * if it is running, or held by a tracer. */
 gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns);

@@ -79,7 +79,7 @@ static const Channel channels[] = {
 
 enum { MOST_WATCHED = 16 };
 
-static void apply_descriptor(CuaProcess *process, int fd, gboolean writing, CuaDraft *draft)
+static void apply_descriptor(CuaProcess *process, int fd, gboolean writing, CuaWaitDraft *draft)
 {
     CuaTarget target;
     if (cua_target_of_descriptor(process, fd, &target)) {
@@ -96,7 +96,7 @@ static int interest_of(const CuaTarget *target)
     return target->category == CUA_TERMINAL ? 3 : target->category == CUA_PIPE ? 2 : 1;
 }
 
-static void apply_watched(CuaProcess *process, const GArray *fds, CuaDraft *draft)
+static void apply_watched(CuaProcess *process, const GArray *fds, CuaWaitDraft *draft)
 {
     CuaTarget best = {0};
     int best_interest = 0;
@@ -160,7 +160,7 @@ static gboolean peek_time(pid_t pid, guint64 address, guint64 unit_ns, guint64 *
 }
 
 static void describe_poll(CuaThreadState *state, const CuaSyscall *call, const Row *row,
-                          CuaDraft *draft)
+                          CuaWaitDraft *draft)
 {
     CuaProcess *process = state->thread->process;
     g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
@@ -181,7 +181,7 @@ static void describe_poll(CuaThreadState *state, const CuaSyscall *call, const R
         draft->deadline_ns = call->start_ns + timeout_ns;
 }
 
-static void describe_futex(CuaThreadState *state, const CuaSyscall *call, CuaDraft *draft)
+static void describe_futex(CuaThreadState *state, const CuaSyscall *call, CuaWaitDraft *draft)
 {
     CuaProcess *process = state->thread->process;
     int operation = (int)call->arguments[1];
@@ -204,14 +204,14 @@ static void describe_futex(CuaThreadState *state, const CuaSyscall *call, CuaDra
         draft->deadline_ns = timeout_ns;
 }
 
-static void describe_path(CuaProcess *process, guint64 address, CuaDraft *draft)
+static void describe_path(CuaProcess *process, guint64 address, CuaWaitDraft *draft)
 {
     CuaTarget target = {0};
     if (cua_target_of_string(process, address, &target))
         cua_target_apply(cua_process_state(process), &target, draft);
 }
 
-static void describe_connect(CuaProcess *process, const CuaSyscall *call, CuaDraft *draft)
+static void describe_connect(CuaProcess *process, const CuaSyscall *call, CuaWaitDraft *draft)
 {
     CuaTarget target = {.kind = CUA_TARGET_PEER};
     target.size = cua_proc_peek(process->pid, call->arguments[1], target.bytes,
@@ -220,7 +220,7 @@ static void describe_connect(CuaProcess *process, const CuaSyscall *call, CuaDra
 }
 
 static void describe_reap(CuaThreadState *state, const CuaSyscall *call, const Row *row,
-                          CuaDraft *draft)
+                          CuaWaitDraft *draft)
 {
     pid_t pid = (pid_t)call->arguments[row->argument];
     if (pid <= 0 || (call->number == SYS_waitid && call->arguments[0] != P_PID))
@@ -230,7 +230,7 @@ static void describe_reap(CuaThreadState *state, const CuaSyscall *call, const R
     draft->wakeable = TRUE;
 }
 
-gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaDraft *draft)
+gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaWaitDraft *draft)
 {
     if (call->number >= G_N_ELEMENTS(rows) || !rows[call->number].name)
         return FALSE;
@@ -288,7 +288,7 @@ static const Channel *channel_of(const CuaThreadState *state)
 }
 
 /* For a thread in no call that we know, or whose call we may not see. */
-static gboolean sight_by_state(CuaThreadState *state, CuaDraft *draft)
+static gboolean sight_by_state(CuaThreadState *state, CuaWaitDraft *draft)
 {
     CuaProcStat stat;
     const CuaThread *thread = state->thread;
@@ -318,7 +318,7 @@ static void note_denial(const CuaThreadState *state)
 gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns)
 {
     const CuaThread *thread = state->thread;
-    CuaDraft *draft = &span->draft;
+    CuaWaitDraft *draft = &span->draft;
     char text[256];
     if (!cua_proc_reread(state->waits, &state->syscall_file, thread->process->pid, thread->tid,
                          "syscall", text, sizeof text)) {

@@ -37,7 +37,7 @@ static char *name_host(const Address *address, guint *port)
     return *port ? g_strdup_printf("[%s]:%u", host, *port) : g_strdup(host);
 }
 
-static char *name_socket(const CuaTarget *target, CuaDraft *draft)
+static char *name_socket(const CuaTarget *target, CuaWaitDraft *draft)
 {
     Address address = {0};
     memcpy(&address, target->bytes, MIN(target->size, sizeof address - 1));
@@ -62,7 +62,7 @@ static char *name_socket(const CuaTarget *target, CuaDraft *draft)
     }
 }
 
-static char *name_link(const char *link, CuaDraft *draft)
+static char *name_link(const char *link, CuaWaitDraft *draft)
 {
     if (g_str_has_prefix(link, "pipe:"))
         return g_strdup("pipe");
@@ -98,7 +98,7 @@ static char *name_lock(CuaProcessState *owner, guint64 address)
     return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", cua_elf_name(file->elf), address - bias);
 }
 
-void cua_target_apply(CuaProcessState *owner, const CuaTarget *target, CuaDraft *draft)
+void cua_target_apply(CuaProcessState *owner, const CuaTarget *target, CuaWaitDraft *draft)
 {
     if (target->category >= CUA_SLEEP && target->category < CUA_CATEGORY_COUNT)
         draft->category = target->category;

@@ -39,7 +39,7 @@ static CuaReading reading_of(const CuaThreadState *state, const CuaSliceMessage 
 }
 
 /* The guest starts its sums afresh with each message. */
-static gboolean advance(CuaThreadState *state, const CuaReading *reading, CuaDraft *draft)
+static gboolean advance(CuaThreadState *state, const CuaReading *reading, CuaWaitDraft *draft)
 {
     gboolean is_wait = cua_ledger_advance(state, reading, draft);
     state->ledger.shorts = (CuaShortTime){0};
@@ -53,7 +53,7 @@ void cua_wrapped_slice(CuaThreadState *state, const CuaSliceMessage *message)
     advance(state, &reading, NULL);
 }
 
-static void judge_child(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft *draft)
+static void judge_child(CuaThreadState *state, const CuaWaitMessage *message, CuaWaitDraft *draft)
 {
     CuaCallKind kind = cua_wrappers[message->call].kind;
     gboolean spawns = kind == CUA_KIND_SPAWN || message->call == CUA_CALL_system;
@@ -64,7 +64,7 @@ static void judge_child(CuaThreadState *state, const CuaWaitMessage *message, Cu
     draft->peer_process = cua_children_id(cua_process_state(state->thread->process), pid);
 }
 
-static void judge_sleep(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft *draft)
+static void judge_sleep(CuaThreadState *state, const CuaWaitMessage *message, CuaWaitDraft *draft)
 {
     gboolean interrupted = message->outcome == CUA_OUTCOME_INTERRUPTED;
     gboolean brief = draft->end_ns - draft->start_ns <= LONGEST_POLL_NS;
@@ -78,7 +78,8 @@ static void judge_sleep(CuaThreadState *state, const CuaWaitMessage *message, Cu
     }
 }
 
-static void judge_condition(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft *draft)
+static void judge_condition(CuaThreadState *state, const CuaWaitMessage *message,
+                            CuaWaitDraft *draft)
 {
     CuaProcess *process = state->thread->process;
     CuaRuntime runtime = cua_process_state(process)->runtime;
@@ -95,7 +96,7 @@ static void judge_condition(CuaThreadState *state, const CuaWaitMessage *message
         draft->peer_thread = cua_thread_id(process, message->thread);
 }
 
-static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaDraft *draft)
+static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaWaitDraft *draft)
 {
     CuaProcess *process = state->thread->process;
     CuaCallKind kind = cua_wrappers[message->call].kind;
@@ -137,7 +138,7 @@ void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *sent, gsize s
         return;
 
     CuaReading reading = reading_of(state, &message.slice);
-    CuaDraft draft = {
+    CuaWaitDraft draft = {
         .start_ns = MIN(cua_thread_time(state, message.start_ticks), reading.time_ns),
         .end_ns = reading.time_ns,
         .category = cua_kind_category(cua_wrappers[message.call].kind),

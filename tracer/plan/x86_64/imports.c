@@ -99,7 +99,7 @@ static gboolean is_only_called(CuaCode *code, const CuaInstruction *load)
     return flow.is_called;
 }
 
-gboolean cua_imports_site(CuaCode *code, const CuaHit *hit, CuaInstruction *site)
+gboolean cua_imports_site(CuaCode *code, const CuaScanHit *hit, CuaInstruction *site)
 {
     /* Six bytes do not name one slot by chance, so no instruction boundary is needed; PLTs often
      * have neither symbols nor unwind information. Any prefix (bnd, notrack) stays as it is. */

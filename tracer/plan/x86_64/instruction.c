@@ -12,21 +12,21 @@ typedef struct {
     guint32 links[256];
 } Node;
 
-struct CuaDecoder {
+struct CuaInstructionDecoder {
     GArray *nodes;
     GArray *forms;
 };
 
-CuaDecoder *cua_decoder_new(void)
+CuaInstructionDecoder *cua_decoder_new(void)
 {
-    CuaDecoder *decoder = g_new(CuaDecoder, 1);
+    CuaInstructionDecoder *decoder = g_new(CuaInstructionDecoder, 1);
     decoder->nodes = g_array_sized_new(FALSE, TRUE, sizeof(Node), 256);
     decoder->forms = g_array_new(FALSE, FALSE, sizeof(CuaForm));
     g_array_set_size(decoder->nodes, 1);
     return decoder;
 }
 
-void cua_decoder_free(CuaDecoder *decoder)
+void cua_decoder_free(CuaInstructionDecoder *decoder)
 {
     g_array_unref(decoder->nodes);
     g_array_unref(decoder->forms);
@@ -190,7 +190,7 @@ static gboolean decode_form(const guint8 *bytes, gsize size, CuaForm *form)
     return TRUE;
 }
 
-static const CuaForm *recall(const CuaDecoder *decoder, const guint8 *bytes)
+static const CuaForm *recall(const CuaInstructionDecoder *decoder, const guint8 *bytes)
 {
     const Node *nodes = &g_array_index(decoder->nodes, Node, 0);
     guint32 link = nodes[0].links[*bytes];
@@ -199,7 +199,7 @@ static const CuaForm *recall(const CuaDecoder *decoder, const guint8 *bytes)
     return link ? &g_array_index(decoder->forms, CuaForm, link & ~LINK_TO_FORM) : NULL;
 }
 
-static void remember(CuaDecoder *decoder, const guint8 *bytes, const CuaForm *form)
+static void remember(CuaInstructionDecoder *decoder, const guint8 *bytes, const CuaForm *form)
 {
     guint key_size = form->displacement_size ? form->displacement_offset
                      : form->immediate_size  ? form->immediate_offset
@@ -249,7 +249,7 @@ gint64 cua_instruction_immediate(const CuaInstruction *instruction)
     return read_signed(instruction->bytes + form->immediate_offset, form->immediate_size);
 }
 
-gboolean cua_instruction_decode(CuaDecoder *decoder, const guint8 *bytes, gsize size,
+gboolean cua_instruction_decode(CuaInstructionDecoder *decoder, const guint8 *bytes, gsize size,
                                 guint64 address, CuaInstruction *instruction)
 {
     gboolean uses_tree = decoder && size >= ZYDIS_MAX_INSTRUCTION_LENGTH;

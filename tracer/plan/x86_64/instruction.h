@@ -72,13 +72,13 @@ typedef struct {
     guint64 target; /* of a direct branch or a RIP-relative operand; else 0 */
 } CuaInstruction;
 
-typedef struct CuaDecoder CuaDecoder;
+typedef struct CuaInstructionDecoder CuaInstructionDecoder;
 
-CuaDecoder *cua_decoder_new(void);
-void cua_decoder_free(CuaDecoder *decoder);
+CuaInstructionDecoder *cua_decoder_new(void);
+void cua_decoder_free(CuaInstructionDecoder *decoder);
 
 /* FALSE if the `size` bytes begin with no valid instruction. `decoder` may be NULL. */
-gboolean cua_instruction_decode(CuaDecoder *decoder, const guint8 *bytes, gsize size,
+gboolean cua_instruction_decode(CuaInstructionDecoder *decoder, const guint8 *bytes, gsize size,
                                 guint64 address, CuaInstruction *instruction);
 /* One byte of padding, whatever the file has there. */
 gboolean cua_instruction_filler(guint64 address, CuaInstruction *instruction);

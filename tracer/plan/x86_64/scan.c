@@ -39,11 +39,11 @@ static inline void scan_block(const guint8 *block, guint64 address, guint64 limi
         memcpy(&distance, block + offset, sizeof distance);
         guint64 to = address + offset + FIELD_SIZE + distance;
         if (G_UNLIKELY(cua_marks_has(watched, to)) && address + offset < limit)
-            g_array_append_vals(hits, &(CuaHit){to, address + offset}, 1);
+            g_array_append_vals(hits, &(CuaScanHit){to, address + offset}, 1);
     }
 }
 
-void cua_scan_far(const CuaSegment *segment, const CuaMarks *watched, GArray *hits)
+void cua_scan_far(const CuaCodeSegment *segment, const CuaMarks *watched, GArray *hits)
 {
     gsize size = segment->range.end - segment->range.start;
     if (size <= FIELD_SIZE)
@@ -68,7 +68,7 @@ static gboolean is_short_branch(guint8 opcode)
     return (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || opcode == 0xeb;
 }
 
-void cua_scan_near(const CuaSegment *segment, CuaRange range, GArray *hits)
+void cua_scan_near(const CuaCodeSegment *segment, CuaRange range, GArray *hits)
 {
     guint64 first = MAX(range.start, segment->range.start + 1 + CUA_SHORT_REACH) - CUA_SHORT_REACH;
     guint64 end = MIN(range.end + CUA_SHORT_REACH, segment->range.end);
@@ -76,7 +76,7 @@ void cua_scan_near(const CuaSegment *segment, CuaRange range, GArray *hits)
     for (guint64 field = first; field < end; field++, byte++) {
         guint64 to = field + 1 + (gint8)*byte;
         if (G_UNLIKELY(to - range.start < range.end - range.start) && is_short_branch(byte[-1]))
-            g_array_append_vals(hits, &(CuaHit){to, field}, 1);
+            g_array_append_vals(hits, &(CuaScanHit){to, field}, 1);
     }
 }
 
@@ -93,6 +93,6 @@ void cua_scan_relocations(const CuaLayout *layout, const CuaMarks *watched, GArr
         guint type = ELF64_R_TYPE(row.r_info);
         if ((type == R_X86_64_RELATIVE || type == R_X86_64_IRELATIVE) &&
             cua_marks_has(watched, row.r_addend))
-            g_array_append_vals(hits, &(CuaHit){row.r_addend, 0}, 1);
+            g_array_append_vals(hits, &(CuaScanHit){row.r_addend, 0}, 1);
     }
 }
