@@ -19,11 +19,6 @@ const char *const *cua_traces_paths(char **operands)
     return operands[0] ? (const char *const *)operands : fallback;
 }
 
-gboolean cua_traces_read(char **operands, CuaSink *sink, CuaTraceInfo *info, GError **error)
-{
-    return cua_trace_read(cua_traces_paths(operands), sink, info, error);
-}
-
 void cua_traces_warn(const CuaTraceInfo *info)
 {
     if (info->truncated)

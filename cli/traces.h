@@ -8,8 +8,5 @@
  * show their progress. */
 const char *const *cua_traces_paths(char **operands);
 
-/* cua_trace_read() of those paths. */
-gboolean cua_traces_read(char **operands, CuaSink *sink, CuaTraceInfo *info, GError **error);
-
 /* Says on stderr that a trace was cut off, if so; for output that has no place to say it. */
 void cua_traces_warn(const CuaTraceInfo *info);

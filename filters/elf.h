@@ -55,8 +55,6 @@ const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 
 /* The functions of .dynsym and .symtab, without repeats, sorted by address. */
 const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count);
-/* The functions that only a separate debug file knows, likewise. Reads that file on first use. */
-const CuaSymbol *cua_elf_debug_functions(CuaElf *elf, gsize *count);
 /* A function or variable by exact name, the default version first. Builds no table. */
 const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name);
 /* The function among cua_elf_functions() that holds `address`, or NULL. */

@@ -85,17 +85,6 @@ const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count)
     return items_of(elf->functions, count);
 }
 
-const CuaSymbol *cua_elf_debug_functions(CuaElf *elf, gsize *count)
-{
-    if (!elf->debug_functions) {
-        cua_elf_functions(elf, count);
-        elf->debug_functions = g_array_new(FALSE, FALSE, sizeof(CuaSymbol));
-        add_functions(elf, CUA_TABLE_DEBUG, elf->debug_functions);
-        sort_without_repeats(elf->debug_functions, elf->functions);
-    }
-    return items_of(elf->debug_functions, count);
-}
-
 /* A function of unknown size holds its first byte. */
 static guint64 end_of(const CuaSymbol *function)
 {

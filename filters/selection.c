@@ -90,12 +90,6 @@ gboolean cua_selection_has_list(const CuaSelection *selection)
     return selection->list_name != NULL;
 }
 
-gboolean cua_selection_is_empty(const CuaSelection *selection)
-{
-    return !selection->list_name && selection->entry_chains->len == 0 &&
-           selection->import_chains->len == 0 && selection->library_chains->len == 0;
-}
-
 guint cua_selection_generation(const CuaSelection *selection)
 {
     return selection->generation;

@@ -15,7 +15,6 @@ gboolean cua_selection_add_rule(CuaSelection *selection, char option, const char
                                 GError **error);
 /* After the last option: fails if the lists, taken together, only exclude. */
 gboolean cua_selection_check(const CuaSelection *selection, GError **error);
-gboolean cua_selection_is_empty(const CuaSelection *selection);
 gboolean cua_selection_has_list(const CuaSelection *selection);
 
 /* Tells of a module before anything is picked from those loaded with it: -l needs its exports, and

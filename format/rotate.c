@@ -268,11 +268,6 @@ CuaSink *cua_rotator_sink(CuaRotator *rotator)
     return &rotator->sink;
 }
 
-guint64 cua_rotator_count(const CuaRotator *rotator)
-{
-    return rotator->count;
-}
-
 gboolean cua_rotator_close(CuaRotator *rotator, GStrv *paths, GError **error)
 {
     while (rotator->open.length > 0)

@@ -25,8 +25,6 @@ typedef struct {
  * and the files of earlier recordings are left alone. */
 CuaRotator *cua_rotator_new(const CuaRotation *rotation, GError **error);
 CuaSink *cua_rotator_sink(CuaRotator *rotator);
-/* How many segments have begun. */
-guint64 cua_rotator_count(const CuaRotator *rotator);
 /* Frees the rotator. `paths` gets the segments that are on disk, oldest first, to g_strfreev(). The
  * error is the first that writing met. */
 gboolean cua_rotator_close(CuaRotator *rotator, GStrv *paths, GError **error);

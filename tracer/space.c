@@ -403,15 +403,6 @@ gboolean cua_space_hit(const CuaSpace *space, guint64 address, CuaHit *hit)
     return FALSE;
 }
 
-gboolean cua_space_has_traps(const CuaSpace *space)
-{
-    for (guint i = 0; i < space->modules->len; i++)
-        for (guint j = 0; j < install_count(module_at(space, i)); j++)
-            if (install_at(module_at(space, i), j)->has_traps)
-                return TRUE;
-    return FALSE;
-}
-
 void cua_space_restore(CuaSpace *space)
 {
     for (guint i = 0; i < space->modules->len; i++)

@@ -49,7 +49,6 @@ typedef struct {
 
 /* Whether the int3 at `address` is one of the probes'. */
 gboolean cua_space_hit(const CuaSpace *space, guint64 address, CuaHit *hit);
-gboolean cua_space_has_traps(const CuaSpace *space);
 /* The site of a call of `probe` that returns to `caller`; for a tail call, see
  * cua_catalog_tail_site(). 0 if the trace leaves such calls out. */
 guint32 cua_space_site(CuaSpace *space, const CuaProbe *probe, guint64 caller);
