@@ -1,5 +1,7 @@
 #include "format/carry.h"
 
+#include "format/compare.h"
+
 typedef struct {
     CuaProcessStart start;
     CuaEvent *exec; /* NULL, like the next two, until there is one */
@@ -56,8 +58,7 @@ static void free_thread(void *data)
 
 static int compare_ids(const void *a, const void *b, void *data G_GNUC_UNUSED)
 {
-    return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
-           (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+    return CUA_COMPARE(GPOINTER_TO_UINT(a), GPOINTER_TO_UINT(b));
 }
 
 CuaCarry *cua_carry_new(void)

@@ -1,5 +1,6 @@
 #include "format/merge_plan.h"
 
+#include "format/compare.h"
 #include "format/trace.h"
 
 void cua_merge_add_parts(GPtrArray *parts, const CuaRun *run)
@@ -14,7 +15,7 @@ static int by_most_parts(const void *a, const void *b)
 {
     guint32 left = ((const CuaMergeInput *)a)->run->parts.count;
     guint32 right = ((const CuaMergeInput *)b)->run->parts.count;
-    return (left < right) - (left > right);
+    return CUA_COMPARE(right, left);
 }
 
 static gboolean drop_repeats(GArray *inputs, GError **error)
@@ -54,7 +55,7 @@ static int by_wall_clock(const void *a, const void *b)
 {
     guint64 left = ((const CuaMergeInput *)a)->run->realtime_ns;
     guint64 right = ((const CuaMergeInput *)b)->run->realtime_ns;
-    return (left > right) - (left < right);
+    return CUA_COMPARE(left, right);
 }
 
 static int by_start(const void *a, const void *b)
@@ -62,7 +63,7 @@ static int by_start(const void *a, const void *b)
     const CuaMergeInput *left = a, *right = b;
     guint64 left_ns = left->run->start_ns + left->shift_ns;
     guint64 right_ns = right->run->start_ns + right->shift_ns;
-    return (left_ns > right_ns) - (left_ns < right_ns);
+    return CUA_COMPARE(left_ns, right_ns);
 }
 
 /* The earliest trace gives the timeline. Each other boot is placed by its earliest trace. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/compare.h"
 #include "tracer/proc.h"
 
 enum { PAGE_BYTES = 4096 };
@@ -346,7 +347,7 @@ void cua_space_resolved(CuaSpace *space, CuaDriver *driver, const CuaProbe *reso
 static int compare_with_trap(const void *address, const void *trap)
 {
     guint64 left = *(const guint64 *)address, right = ((const CuaTrap *)trap)->address;
-    return (left > right) - (left < right);
+    return CUA_COMPARE(left, right);
 }
 
 static CuaHit hit_at_gate(const CuaSpace *space, const CuaInstall *install, gsize target)

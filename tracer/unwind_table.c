@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "format/compare.h"
 #include "tracer/plan/layout.h"
 
 /* The start of .eh_frame_hdr, in the only encodings that linkers write. */
@@ -35,7 +36,7 @@ static int compare_entries(gconstpointer a, gconstpointer b)
 {
     const CuaUnwindEntry *first = a;
     const CuaUnwindEntry *second = b;
-    return (first->function > second->function) - (first->function < second->function);
+    return CUA_COMPARE(first->function, second->function);
 }
 
 static void build(CuaUnwindTable *table, Elf *elf, Elf_Data *frames, guint64 address)

@@ -1,5 +1,7 @@
 #include "analyzer/calls/in_order.h"
 
+#include "format/compare.h"
+
 enum { MAX_HELD_STEPS = 1 << 16 };
 
 /* A step with its details, or else one event. */
@@ -25,7 +27,7 @@ struct CuaInOrder {
 static int compare_items(const void *left, const void *right)
 {
     const Item *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return CUA_COMPARE(a->time_ns, b->time_ns);
 }
 
 static void release(CuaInOrder *order)

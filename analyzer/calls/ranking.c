@@ -4,6 +4,7 @@
 #include "analyzer/calls/digits.h"
 #include "analyzer/calls/replay_loop.h"
 #include "analyzer/calls/tally.h"
+#include "format/compare.h"
 
 static guint64 since_start(const CuaNames *names, guint64 time_ns)
 {
@@ -95,7 +96,7 @@ static void add_slowest(CuaRanking *ranking, const CuaStats *stats)
 
 static int descending(guint64 a, guint64 b)
 {
-    return (a < b) - (a > b);
+    return CUA_COMPARE(b, a);
 }
 
 static int compare_libraries(const void *left, const void *right)

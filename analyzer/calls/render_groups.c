@@ -2,6 +2,7 @@
  * their functions. */
 #include "analyzer/calls/api_table.h"
 #include "analyzer/calls/render.h"
+#include "format/compare.h"
 
 /* A heading and the rows below it. */
 typedef struct {
@@ -60,7 +61,7 @@ static int compare_sections(const void *left, const void *right, void *data)
 {
     guint64 a = cua_api_figure(&(*(Section *const *)left)->head, *(CuaSortKey *)data);
     guint64 b = cua_api_figure(&(*(Section *const *)right)->head, *(CuaSortKey *)data);
-    return (a < b) - (a > b);
+    return CUA_COMPARE(b, a);
 }
 
 /* Totals of different functions overlap, so that of a heading is the sum of the self times. */

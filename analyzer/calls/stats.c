@@ -1,5 +1,6 @@
 #include "analyzer/calls/replay_loop.h"
 #include "analyzer/calls/tally.h"
+#include "format/compare.h"
 
 enum {
     CACHE_LINE_BYTES = 64,
@@ -100,7 +101,7 @@ static int compare_slow_rows(const void *left, const void *right)
     const CuaSlowRow *a = left, *b = right;
     if (a->duration_ns != b->duration_ns)
         return a->duration_ns < b->duration_ns ? 1 : -1;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return CUA_COMPARE(a->start_ns, b->start_ns);
 }
 
 void cua_slow_rows_trim(GArray *rows, guint count)

@@ -2,6 +2,7 @@
 
 #include "analyzer/calls/api_table.h"
 #include "analyzer/calls/sums.h"
+#include "format/compare.h"
 
 enum { MAX_NODES = 50000, MAX_DEPTH = 200 };
 
@@ -153,7 +154,7 @@ static int compare_branches(const void *left, const void *right, void *key)
 {
     guint64 a = cua_api_figure(&(*(Branch *const *)left)->api, *(CuaSortKey *)key);
     guint64 b = cua_api_figure(&(*(Branch *const *)right)->api, *(CuaSortKey *)key);
-    return (a < b) - (a > b);
+    return CUA_COMPARE(b, a);
 }
 
 /* Returns the branches by id, linked in the order of `key`. */

@@ -1,5 +1,7 @@
 #include "analyzer/calls/unprobed.h"
 
+#include "format/compare.h"
+
 static void clear_reason(void *data)
 {
     g_ptr_array_unref(((CuaUnprobedReason *)data)->functions);
@@ -9,7 +11,7 @@ static int compare_reasons(const void *left, const void *right)
 {
     guint a = ((const CuaUnprobedReason *)left)->functions->len;
     guint b = ((const CuaUnprobedReason *)right)->functions->len;
-    return (a < b) - (a > b);
+    return CUA_COMPARE(b, a);
 }
 
 GArray *cua_unprobed_by_reason(const CuaNames *names)

@@ -3,11 +3,9 @@
 #include <glib.h>
 
 #include "format/category.h"
+#include "format/compare.h"
 
 #define CUA_MS ((guint64)1000000)
-
-/* -1, 0 or 1, for sorting by unsigned figures. */
-#define CUA_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 typedef struct {
     guint64 ns[CUA_CATEGORY_COUNT];

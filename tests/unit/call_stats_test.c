@@ -10,6 +10,7 @@
 #include "analyzer/calls/fold.h"
 #include "analyzer/calls/histogram.h"
 #include "analyzer/calls/in_order.h"
+#include "format/compare.h"
 #include "tests/unit/call_rig.h"
 
 #define TEST(name) static void name(void **state G_GNUC_UNUSED)
@@ -138,12 +139,6 @@ TEST(arguments_are_told_from_results)
     assert_string_equal(g_array_index(groups, CuaApi, 1).group, CUA_NO_ARGUMENTS);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    guint64 a = *(const guint64 *)left, b = *(const guint64 *)right;
-    return (a > b) - (a < b);
-}
-
 static void assert_within_a_percent(guint64 got, guint64 wanted)
 {
     assert_in_range(got, wanted - wanted / 100, wanted + wanted / 100);
@@ -166,7 +161,7 @@ TEST(percentiles_are_within_a_percent_and_the_slowest_exact)
             CUA_PUT(sink, CALLS, calls, 1, 2, steps);
             now_ns += durations[i];
         }
-        qsort(durations, count, sizeof *durations, compare_numbers);
+        qsort(durations, count, sizeof *durations, cua_compare_u64);
         const CuaApi *a = rig_api(&rig, "a");
         assert_int_equal(a->calls, count);
         assert_int_equal(a->min_ns, durations[0]);

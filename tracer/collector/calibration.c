@@ -4,20 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/compare.h"
+
 /* A burst's first calls run on cold caches. */
 enum { WARM_UP_CALLS = 8 };
-
-static int by_size(const void *a, const void *b)
-{
-    guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
-    return (left > right) - (left < right);
-}
 
 /* A mean, since some counters move in steps as large as the cost itself; without the outliers,
  * which are page faults and interrupts. */
 static guint64 typical_ps(guint64 *ns, gsize count)
 {
-    qsort(ns, count, sizeof *ns, by_size);
+    qsort(ns, count, sizeof *ns, cua_compare_u64);
     guint64 sum = ns[0], taken = 1;
     for (; taken < count && ns[taken] <= 2 * ns[count / 2] + 10; taken++)
         sum += ns[taken];
@@ -29,7 +25,7 @@ static guint64 low_middle(const guint64 recent[CUA_RECENT_BURSTS], gsize count)
 {
     guint64 sorted[CUA_RECENT_BURSTS];
     memcpy(sorted, recent, sizeof sorted);
-    qsort(sorted, count, sizeof *sorted, by_size);
+    qsort(sorted, count, sizeof *sorted, cua_compare_u64);
     return sorted[count / 4];
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "format/compare.h"
+
 enum { GATE_ALIGNMENT = 16 };
 
 typedef struct {
@@ -181,6 +183,6 @@ void cua_area_write(CuaPlan *plan, CuaDraft *draft, const CuaEntry *entries, gsi
     for (guint i = 0; i < draft->redirects->len; i++)
         write_redirect(&writer, &g_array_index(draft->redirects, CuaRedirect, i));
     resolve_labels(&writer);
-    g_array_sort(plan->patches, cua_compare_addresses);
-    g_array_sort(plan->traps, cua_compare_addresses);
+    g_array_sort(plan->patches, cua_compare_u64);
+    g_array_sort(plan->traps, cua_compare_u64);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/compare.h"
 #include "tracer/plan/layout.h"
 #include "tracer/plan/machine.h"
 
@@ -197,7 +198,7 @@ static gboolean use_header(CuaFrames *frames, guint64 header)
 static int compare_rows(const void *left, const void *right)
 {
     const Row *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return CUA_COMPARE(a->start, b->start);
 }
 
 /* Static programs are linked without the table. */

@@ -45,10 +45,3 @@ static inline const guint8 *cua_segment_bytes(const CuaCodeSegment *segment, gui
 {
     return segment->bytes + (address - segment->range.start);
 }
-
-/* Orders addresses, or structures that begin with one. */
-static inline int cua_compare_addresses(const void *left, const void *right)
-{
-    const guint64 *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
-}

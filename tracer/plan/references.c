@@ -2,6 +2,8 @@
 
 #include <gelf.h>
 
+#include "format/compare.h"
+
 enum { LOCAL_REACH = 1024 };
 
 struct CuaReferences {
@@ -48,7 +50,7 @@ static int compare_hits(const void *left, const void *right)
     const CuaScanHit *a = left, *b = right;
     if (a->to != b->to)
         return a->to < b->to ? -1 : 1;
-    return (a->field > b->field) - (a->field < b->field);
+    return CUA_COMPARE(a->field, b->field);
 }
 
 /* Assembly exports labels without calling them functions, and other modules may call them. */

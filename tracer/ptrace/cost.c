@@ -2,17 +2,13 @@
 
 #include <stdlib.h>
 
-enum { TRAPS_PER_MEASUREMENT = 2048, QUICK_SYSCALL_NS = 100000, PS_PER_NS = 1000 };
+#include "format/compare.h"
 
-static int compare_ns(const void *a, const void *b)
-{
-    return (*(const guint64 *)a > *(const guint64 *)b) -
-           (*(const guint64 *)a < *(const guint64 *)b);
-}
+enum { TRAPS_PER_MEASUREMENT = 2048, QUICK_SYSCALL_NS = 100000, PS_PER_NS = 1000 };
 
 static void conclude(CuaTrapCost *cost, CuaSink *sink, CuaProbeKind kind)
 {
-    qsort(cost->samples_ns, CUA_COST_ROUNDS, sizeof *cost->samples_ns, compare_ns);
+    qsort(cost->samples_ns, CUA_COST_ROUNDS, sizeof *cost->samples_ns, cua_compare_u64);
     guint64 median_ns = cost->samples_ns[CUA_COST_ROUNDS / 2];
     cost->traps_until_next = TRAPS_PER_MEASUREMENT;
     cost->tid = 0;

@@ -1,4 +1,5 @@
 /* Lets every tracee go, with its memory as it would be had we never come. */
+#include "format/compare.h"
 #include "tracer/ptrace/dispatch.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/restart.h"
@@ -97,7 +98,7 @@ static int parents_first(const void *a, const void *b)
 {
     guint64 left = (*(CuaTracee *const *)a)->group->serial;
     guint64 right = (*(CuaTracee *const *)b)->group->serial;
-    return (left > right) - (left < right);
+    return CUA_COMPARE(left, right);
 }
 
 /* A child that ended while the thread that forked it was still ours would send a SIGCHLD that is

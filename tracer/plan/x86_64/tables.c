@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "format/compare.h"
+
 enum { TARGET_BITS = 16, ROWS_MAX = 65536 };
 
 typedef struct {
@@ -82,7 +84,7 @@ guint16 cua_tables_targets(CuaCode *code, CuaRange function, guint64 first)
     Owner owner = {code, function, first};
     g_autoptr(GArray) tables = g_array_new(FALSE, FALSE, sizeof(guint64));
     guint16 targets = find_tables(&owner, tables);
-    g_array_sort(tables, cua_compare_addresses);
+    g_array_sort(tables, cua_compare_u64);
     for (guint i = 0; i < tables->len; i++) {
         CuaRange table = {g_array_index(tables, guint64, i),
                           i + 1 < tables->len ? g_array_index(tables, guint64, i + 1)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/compare.h"
 #include "tracer/plan/x86_64/registers.h"
 #include "tracer/plan/x86_64/tables.h"
 
@@ -240,7 +241,7 @@ static guint64 walk_part(Walker *walker, Arrival from, CuaRange part, gboolean i
 static void walk_cold_parts(Walker *walker)
 {
     walker->is_cold = TRUE;
-    g_array_sort(walker->cold, cua_compare_addresses);
+    g_array_sort(walker->cold, cua_compare_u64);
     guint64 done = 0;
     for (guint i = 0; i < walker->cold->len; i++) {
         Arrival arrival = g_array_index(walker->cold, Arrival, i);
