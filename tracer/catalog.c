@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "filters/demangle.h"
+#include "tracer/clock.h"
 #include "tracer/probes.h"
 #include "tracer/rebuild.h"
 
@@ -123,7 +124,7 @@ static gboolean open_file(CuaCatalog *catalog, const char *route, const char *pa
     if (stat(route, &status) < 0 || !S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
         return FALSE;
     Identity identity = {status.st_dev, status.st_ino, status.st_size,
-                         status.st_ctim.tv_sec * 1000000000ULL + status.st_ctim.tv_nsec};
+                         cua_timespec_ns(status.st_ctim)};
     if (g_hash_table_lookup_extended(catalog->by_identity, &identity, NULL, (gpointer *)file))
         return TRUE;
     int fd = open(route, O_RDONLY | O_CLOEXEC);

@@ -14,7 +14,7 @@ guint64 cua_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (guint64)now.tv_sec * 1000000000 + (guint64)now.tv_nsec;
+    return cua_timespec_ns(now);
 }
 
 /* The closest of a few pairs, since any one may be split by an interrupt. */

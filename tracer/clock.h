@@ -1,6 +1,9 @@
 /* CLOCK_MONOTONIC, and the guest's ticks in its terms. */
 #pragma once
 #include <glib.h>
+#include <time.h>
+
+#include "format/units.h"
 
 typedef struct {
     gboolean is_counter; /* else ticks are nanoseconds already */
@@ -10,6 +13,16 @@ typedef struct {
     guint64 first_ticks;
     guint64 first_ns;
 } CuaClock;
+
+static inline guint64 cua_timespec_ns(struct timespec time)
+{
+    return (guint64)time.tv_sec * CUA_SECOND + (guint64)time.tv_nsec;
+}
+
+static inline struct timespec cua_timespec_of(guint64 ns)
+{
+    return (struct timespec){(time_t)(ns / CUA_SECOND), (long)(ns % CUA_SECOND)};
+}
 
 guint64 cua_now_ns(void);
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tracer/clock.h"
 #include "tracer/collector.h"
 #include "tracer/ptrace/ptracer.h"
 #include "tracer/secrets.h"
@@ -138,7 +139,7 @@ guint32 *cua_session_doorbell(CuaSession *session)
 
 void cua_session_sleep(CuaSession *session, guint32 rung, guint64 duration_ns)
 {
-    struct timespec limit = {(time_t)(duration_ns / 1000000000), (long)(duration_ns % 1000000000)};
+    struct timespec limit = cua_timespec_of(duration_ns);
     syscall(SYS_futex, cua_session_doorbell(session), FUTEX_WAIT, rung, &limit, NULL, 0);
 }
 

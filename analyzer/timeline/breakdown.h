@@ -4,8 +4,7 @@
 
 #include "format/category.h"
 #include "format/compare.h"
-
-#define CUA_MS ((guint64)1000000)
+#include "format/units.h"
 
 typedef struct {
     guint64 ns[CUA_CATEGORY_COUNT];

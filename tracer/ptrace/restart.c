@@ -7,12 +7,12 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "tracer/clock.h"
 #include "tracer/proc.h"
 
 /* The kernel's own codes for a call that starts again if no handler runs. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
-enum { NS_PER_MS = 1000000, NS_PER_S = 1000000000 };
-enum { TAKER_PATIENCE_NS = 20 * NS_PER_MS, TAKER_POLL_US = 20 };
+enum { TAKER_PATIENCE_NS = 20 * CUA_MS, TAKER_POLL_US = 20 };
 /* The places of these arguments in write, sendto and recvfrom. */
 enum { BUFFER = 1, SIZE = 2, FLAGS = 3 };
 
@@ -31,13 +31,13 @@ static guint64 timeout_ns(const CuaTracee *tracee, CuaRegisters *registers, gint
     struct timespec limit;
     *result = number == SYS_rt_sigtimedwait ? -EAGAIN : 0;
     if ((number == SYS_epoll_wait || number == SYS_epoll_pwait) && limit_ms >= 0)
-        return (guint64)limit_ms * NS_PER_MS;
+        return (guint64)limit_ms * CUA_MS;
     if (number != SYS_rt_sigtimedwait && number != SYS_epoll_pwait2)
         return G_MAXUINT64;
     guint64 address = *cua_registers_syscall_argument(registers, *result ? 2 : 3);
     if (!cua_tracee_read(tracee, address, &limit, sizeof limit) || limit.tv_sec > G_MAXINT32)
         return G_MAXUINT64;
-    return (guint64)limit.tv_sec * NS_PER_S + limit.tv_nsec;
+    return cua_timespec_ns(limit);
 }
 
 /* A restarted call waits its whole time anew, so steady signals would keep it from timing out. */

@@ -10,7 +10,7 @@
 
 #include "tracer/clock.h"
 
-enum { NO_STATUS = -1, NS_PER_S = 1000000000 };
+enum { NO_STATUS = -1 };
 enum { SPIN_NS = 40000, SPIN_PAUSE_MAX = 255, EXPEDITE_NS = 500000000, ZOMBIE_POLL_US = 20 };
 /* One that cua does not pass on to the command, and that does no harm when it comes late. */
 enum { TIMER_SIGNAL = SIGURG };
@@ -50,8 +50,7 @@ static void set_timer(CuaStops *stops, guint64 deadline_ns)
         event._sigev_un._tid = gettid();
         stops->has_timer = timer_create(CLOCK_MONOTONIC, &event, &stops->timer) == 0;
     }
-    struct itimerspec when = {
-        .it_value = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)}};
+    struct itimerspec when = {.it_value = cua_timespec_of(deadline_ns)};
     if (stops->has_timer && stops->timer_ns != deadline_ns)
         timer_settime(stops->timer, TIMER_ABSTIME, &when, NULL);
     stops->timer_ns = deadline_ns;

@@ -57,7 +57,7 @@ static guint64 suspended_ns(void)
 {
     struct timespec boot;
     clock_gettime(CLOCK_BOOTTIME, &boot);
-    return cua_less(boot.tv_sec * CUA_SECOND + boot.tv_nsec, cua_now_ns());
+    return cua_less(cua_timespec_ns(boot), cua_now_ns());
 }
 
 gboolean cua_proc_stat(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, CuaProcStat *stat)

@@ -5,12 +5,9 @@
  * mix of them sees a thread, no nanosecond is recorded twice. */
 #pragma once
 #include "format/shm_wrappers.h"
+#include "format/units.h"
 #include "tracer/catalog.h"
 #include "tracer/waits/waits.h"
-
-#define CUA_US G_GUINT64_CONSTANT(1000)
-#define CUA_MS (1000 * CUA_US)
-#define CUA_SECOND (1000 * CUA_MS)
 
 /* The least time between two looks at a thread. */
 #define CUA_SAMPLE_PERIOD_NS (5 * CUA_MS)
