@@ -6,7 +6,7 @@
 
 #include "tracer/proc.h"
 
-enum { PAGE_BYTES = 4096, LOWEST_ADDRESS = 1 << 16 };
+enum { LOWEST_ADDRESS = 1 << 16 };
 
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE   PATH" */
 static gboolean parse_line(char *line, CuaMapping *mapping)
@@ -95,9 +95,10 @@ static guint64 take(CuaMaps *maps, gsize index, guint64 start, gsize size)
  * down. Gaps below the module come first, since the heap lies above a program. */
 guint64 cua_maps_take_gap(CuaMaps *maps, guint64 low, guint64 high, gsize size, guint64 reach)
 {
-    const guint64 page_mask = ~(guint64)(PAGE_BYTES - 1);
-    size = (size + PAGE_BYTES - 1) & page_mask;
-    guint64 floor = (MAX(high, reach + LOWEST_ADDRESS) - reach + PAGE_BYTES - 1) & page_mask;
+    const guint64 page_mask = ~(guint64)(CUA_MAP_PAGE_BYTES - 1);
+    size = (size + CUA_MAP_PAGE_BYTES - 1) & page_mask;
+    guint64 floor =
+        (MAX(high, reach + LOWEST_ADDRESS) - reach + CUA_MAP_PAGE_BYTES - 1) & page_mask;
     guint64 ceiling = (low + reach) & page_mask;
     gsize first = cua_maps_first_above(maps, low);
     for (gsize step = 0; step < maps->count && first < maps->count; step++) {

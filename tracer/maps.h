@@ -3,6 +3,9 @@
 #include <glib.h>
 #include <sys/types.h>
 
+/* Mappings begin and end at multiples of this. */
+enum { CUA_MAP_PAGE_BYTES = 4096 };
+
 typedef struct {
     guint64 start;
     guint64 end;

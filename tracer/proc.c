@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* g_file_get_contents() would go through stdio, at twice the system calls. */
@@ -38,6 +39,14 @@ char *cua_proc_status_field(pid_t pid, const char *field)
         return NULL;
     value += strlen(label);
     return g_strchug(g_strndup(value, strcspn(value, "\n")));
+}
+
+gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size)
+{
+    struct iovec local = {bytes, size};
+    struct iovec remote = {GSIZE_TO_POINTER(address), size};
+    ssize_t count = address ? process_vm_readv(pid, &local, 1, &remote, 1, 0) : 0;
+    return MAX(count, 0);
 }
 
 static gboolean knows_itself_as(pid_t task, pid_t own)

@@ -1,4 +1,4 @@
-/* Small readings of /proc. */
+/* Small readings of /proc and of another process's memory. */
 #pragma once
 #include <glib.h>
 #include <sys/types.h>
@@ -9,6 +9,9 @@ char *cua_proc_read(pid_t pid, const char *name, gsize *size);
 char *cua_proc_link(pid_t pid, const char *name);
 /* What follows "FIELD:" and its blanks in /proc/PID/status, up to the line's end; likewise. */
 char *cua_proc_status_field(pid_t pid, const char *field);
+
+/* Copies from the process's memory. Returns how many bytes could be read. */
+gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size);
 
 /* An array of pid_t; empty if the process has gone. */
 GArray *cua_proc_threads(pid_t pid);

@@ -1,14 +1,14 @@
 #include "tracer/rebuild.h"
 
 #include <string.h>
-#include <sys/uio.h>
+
+#include "tracer/proc.h"
 
 enum { MAX_IMAGE_BYTES = 1 << 30 };
 
 static gboolean read_memory(pid_t pid, guint64 address, void *bytes, gsize size)
 {
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
-    return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+    return cua_proc_peek(pid, address, bytes, size) == size;
 }
 
 /* glibc's loader has added the bias to the addresses among these. */

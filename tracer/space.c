@@ -10,8 +10,6 @@
 #include "format/compare.h"
 #include "tracer/proc.h"
 
-enum { PAGE_BYTES = 4096 };
-
 static CuaLoaded *module_at(const CuaSpace *space, guint index)
 {
     return &g_array_index(space->modules, CuaLoaded, index);
@@ -159,10 +157,10 @@ static gboolean place_module(CuaLoaded *module, const CuaMapping *code)
     for (int i = 0; gelf_getphdr(handle, i, &segment); i++) {
         if (segment.p_type != PT_LOAD)
             continue;
-        low = MIN(low, segment.p_vaddr & -(guint64)PAGE_BYTES);
+        low = MIN(low, segment.p_vaddr & -(guint64)CUA_MAP_PAGE_BYTES);
         high = MAX(high, segment.p_vaddr + segment.p_memsz);
         if (!found && (segment.p_flags & PF_X) &&
-            code->offset >= (segment.p_offset & -(guint64)PAGE_BYTES) &&
+            code->offset >= (segment.p_offset & -(guint64)CUA_MAP_PAGE_BYTES) &&
             code->offset < segment.p_offset + segment.p_filesz) {
             module->bias = code->start - code->offset - (segment.p_vaddr - segment.p_offset);
             found = TRUE;

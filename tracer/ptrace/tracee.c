@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 
 void cua_ptracer_was_busy(CuaPtracer *ptracer, guint64 start_ns)
@@ -193,8 +194,7 @@ gboolean cua_tracee_read(const CuaTracee *tracee, guint64 address, void *bytes, 
 {
     if (space_of(tracee))
         return cua_space_read(space_of(tracee), address, bytes, size);
-    struct iovec ours = {bytes, size}, theirs = {GSIZE_TO_POINTER(address), size};
-    return process_vm_readv(tracee->tid, &ours, 1, &theirs, 1, 0) == (gssize)size;
+    return cua_proc_peek(tracee->tid, address, bytes, size) == size;
 }
 
 gboolean cua_tracee_write(const CuaTracee *tracee, guint64 address, const void *bytes, gsize size)

@@ -1,10 +1,9 @@
-/* Reading /proc and another process's memory, cheaply enough to do so all the time. */
+/* Reading /proc cheaply enough to do so all the time. */
 #include "tracer/waits/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -42,14 +41,6 @@ void cua_proc_close(CuaWaits *waits, CuaProcFile *file)
         file->fd_plus_one = 0;
         waits->spare_descriptors++;
     }
-}
-
-gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size)
-{
-    struct iovec local = {bytes, size};
-    struct iovec remote = {GSIZE_TO_POINTER(address), size};
-    ssize_t count = address ? process_vm_readv(pid, &local, 1, &remote, 1, 0) : 0;
-    return MAX(count, 0);
 }
 
 /* The time that the machine has spent suspended, which start times include. */

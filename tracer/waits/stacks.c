@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "tracer/proc.h"
 #include "tracer/unwind.h"
 
 enum { DEPTH = 32, OUTSIDE_STACK_BYTES = 32 << 10 };

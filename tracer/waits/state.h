@@ -352,8 +352,6 @@ void cua_discover_totals(CuaProcessState *owner);
 gboolean cua_proc_reread(CuaWaits *waits, CuaProcFile *file, pid_t pid, pid_t tid, const char *name,
                          char *text, gsize size);
 void cua_proc_close(CuaWaits *waits, CuaProcFile *file);
-/* Returns how many bytes it could read. */
-gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size);
 
 typedef struct {
     char name[16];

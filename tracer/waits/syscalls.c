@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "tracer/proc.h"
 #include "tracer/waits/x86_64/syscalls.h"
 
 typedef struct {

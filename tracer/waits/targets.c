@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "tracer/proc.h"
 #include "tracer/secrets.h"
 
 enum { DNS_PORT = 53 };
@@ -181,9 +182,9 @@ static void parse_table_address(const char *text, CuaTarget *target)
 /* Slower than asking the socket, but open to a process that may not be traced. */
 static gboolean search_table(pid_t pid, const char *table, CuaTarget *target)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", pid, table);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    g_autofree char *name = g_strconcat("net/", table, NULL);
+    g_autofree char *text = cua_proc_read(pid, name, NULL);
+    if (!text)
         return FALSE;
     g_autofree char *wanted = g_strdup_printf("%" G_GUINT64_FORMAT, target->id);
     char *rest = NULL;
