@@ -232,7 +232,6 @@ void cua_elf_free(CuaElf *elf)
     if (!elf)
         return;
     g_clear_pointer(&elf->functions, g_array_unref);
-    g_clear_pointer(&elf->debug_functions, g_array_unref);
     g_clear_pointer(&elf->imports, g_array_unref);
     g_clear_pointer(&elf->kept, g_hash_table_unref);
     g_clear_pointer(&elf->version_names, g_ptr_array_unref);

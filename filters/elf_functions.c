@@ -53,16 +53,13 @@ static void add_functions(CuaElf *elf, CuaTableKind kind, GArray *functions)
     }
 }
 
-/* `known` is sorted, or NULL. */
-static void sort_without_repeats(GArray *functions, GArray *known)
+static void sort_without_repeats(GArray *functions)
 {
     g_array_sort(functions, compare_symbols);
     CuaSymbol *all = (CuaSymbol *)(void *)functions->data;
     guint count = 0;
     for (guint i = 0; i < functions->len; i++) {
-        if (count > 0 && compare_symbols(&all[count - 1], &all[i]) == 0)
-            continue;
-        if (!known || !g_array_binary_search(known, &all[i], compare_symbols, NULL))
+        if (count == 0 || compare_symbols(&all[count - 1], &all[i]) != 0)
             all[count++] = all[i];
     }
     g_array_set_size(functions, count);
@@ -80,7 +77,7 @@ const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count)
         elf->functions = g_array_new(FALSE, FALSE, sizeof(CuaSymbol));
         add_functions(elf, CUA_TABLE_DYNAMIC, elf->functions);
         add_functions(elf, CUA_TABLE_STATIC, elf->functions);
-        sort_without_repeats(elf->functions, NULL);
+        sort_without_repeats(elf->functions);
     }
     return items_of(elf->functions, count);
 }

@@ -53,7 +53,7 @@ struct CuaElf {
     GPtrArray *version_names; /* by version index */
     CuaElf *debug_file;
     GHashTable *kept; /* Elf64_Sym * to CuaSymbol * */
-    GArray *functions, *debug_functions, *imports;
+    GArray *functions, *imports;
     guint64 *reach; /* for each function, the furthest end of it and of those before it */
 };
 

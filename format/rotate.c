@@ -17,7 +17,6 @@ struct CuaRotator {
     char *stem;      /* "svc." */
     char *extension; /* ".trace" */
     guint64 number;  /* of the newest segment */
-    guint64 count;
     CuaCarry *carry;
     CuaTraceWriter *first_writer; /* until the stream begins */
     GQueue open;                  /* CuaSegment, oldest first; calls go to the last */
@@ -59,7 +58,6 @@ static CuaSegment *begin_segment(CuaRotator *rotator, CuaTraceWriter *writer, gu
     if (rotator->rotation.observe)
         segment->observer = rotator->rotation.observe(rotator->rotation.data);
     g_queue_push_tail(&rotator->open, segment);
-    rotator->count++;
     return segment;
 }
 
