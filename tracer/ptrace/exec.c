@@ -124,8 +124,8 @@ void cua_exec_take(CuaPtracer *ptracer, const CuaStop *stop)
         return;
     }
     if (ptracer->session->options.selection && !ptracer->releasing) {
-        cua_group_set_image(group, cua_image_new());
-        cua_image_probe(tracee, FALSE);
+        cua_group_set_image(group, cua_ptrace_image_new());
+        cua_ptrace_image_probe(tracee, FALSE);
         cua_family_share_space(group);
     }
     cua_tracee_resume(tracee);

@@ -60,8 +60,8 @@ static void add_process(CuaTracee *parent, pid_t pid, gboolean shares_memory, gu
     group->trap_action = from->trap_action;
     group->harmless_filters = from->harmless_filters;
     if (from->image)
-        cua_group_set_image(group, shares_memory ? cua_image_ref(from->image)
-                                                 : cua_image_fork(from->image, pid));
+        cua_group_set_image(group, shares_memory ? cua_ptrace_image_ref(from->image)
+                                                 : cua_ptrace_image_fork(from->image, pid));
     if (from->process)
         cua_family_record_process(ptracer, group, from->process, parent->thread, time_ns);
 
@@ -110,9 +110,9 @@ static void add_orphan(CuaPtracer *ptracer, const CuaStop *stop)
     gboolean is_known = cua_group_find(ptracer, status.pid) != NULL;
     CuaGroup *group = cua_group_get(ptracer, status.pid);
     const CuaGroup *parent = cua_group_find(ptracer, status.parent_pid);
-    const CuaImage *image = parent ? parent->image : ptracer->last_image;
+    const CuaPtraceImage *image = parent ? parent->image : ptracer->last_image;
     if (!is_known && image)
-        cua_group_set_image(group, cua_image_fork(image, status.pid));
+        cua_group_set_image(group, cua_ptrace_image_fork(image, status.pid));
     if (!is_known && !ptracer->session->collector)
         cua_family_record_process(ptracer, group, parent ? parent->process : NULL, NULL,
                                   stop->time_ns);
@@ -160,8 +160,8 @@ void cua_family_died(CuaPtracer *ptracer, const CuaStop *stop)
     /* The last may be another thread, if the first had ended before we attached. */
     gboolean is_last = stop->tid == pid || (group->thread_count == 1 && group->process);
     if (is_last && group->image) {
-        g_clear_pointer(&ptracer->last_image, cua_image_unref);
-        ptracer->last_image = cua_image_ref(group->image);
+        g_clear_pointer(&ptracer->last_image, cua_ptrace_image_unref);
+        ptracer->last_image = cua_ptrace_image_ref(group->image);
     }
     cua_tracee_remove(tracee);
     if (thread && stop->tid != pid)

@@ -101,7 +101,7 @@ static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegiste
                   guint64 time_ns)
 {
     const CuaRecordOptions *options = &tracee->ptracer->session->options;
-    const CuaImage *image = tracee->group->image;
+    const CuaPtraceImage *image = tracee->group->image;
     const CuaProbe *probe = place->hit.probe;
     guint64 stack = cua_registers_stack(registers);
     guint64 return_address = 0;
@@ -159,9 +159,9 @@ static gboolean record(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRe
     else if (probe->role == CUA_PROBE_MARKS)
         mark(tracee, probe, registers, time_ns);
     else if (probe->role == CUA_PROBE_LOADER)
-        cua_image_follow_loader(tracee, place->address);
+        cua_ptrace_image_follow_loader(tracee, place->address);
     else if (probe->role == CUA_PROBE_RESOLVER)
-        cua_image_follow_resolver(tracee, probe, place->address);
+        cua_ptrace_image_follow_resolver(tracee, probe, place->address);
     return returned || is_call;
 }
 
@@ -207,7 +207,7 @@ gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *r
 {
     guint64 address = cua_registers_pc(registers) - CUA_TRAP_SIZE;
     CuaTrapPlace place;
-    if (!cua_image_trap_at(tracee->group->image, address, &place))
+    if (!cua_ptrace_image_trap_at(tracee->group->image, address, &place))
         return FALSE;
     if (info->si_code != SI_KERNEL) {
         if (!cua_sigtrap_is_blocked(tracee)) {
@@ -225,7 +225,8 @@ gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *r
     }
 
     CuaRegisters after = *registers;
-    tracee->detour = (CuaTraceeDetour){address, cua_image_pass_trap(&place, tracee->tid, &after)};
+    tracee->detour =
+        (CuaTraceeDetour){address, cua_ptrace_image_pass_trap(&place, tracee->tid, &after)};
     if (!tracee->detour.resume)
         tracee->syscalls_to_follow = MAX(tracee->syscalls_to_follow, 1);
     if (!tracee->thread)

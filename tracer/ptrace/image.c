@@ -8,16 +8,16 @@
 
 enum { JUMPS_FOLLOWED_MAX = 32 };
 
-CuaImage *cua_image_new(void)
+CuaPtraceImage *cua_ptrace_image_new(void)
 {
-    CuaImage *image = g_rc_box_new0(CuaImage);
+    CuaPtraceImage *image = g_rc_box_new0(CuaPtraceImage);
     image->resolved = g_hash_table_new(NULL, NULL);
     return image;
 }
 
-CuaImage *cua_image_fork(const CuaImage *image, pid_t pid)
+CuaPtraceImage *cua_ptrace_image_fork(const CuaPtraceImage *image, pid_t pid)
 {
-    CuaImage *child = cua_image_new();
+    CuaPtraceImage *child = cua_ptrace_image_new();
     child->loader_phase = image->loader_phase;
     child->pinned = image->pinned;
     if (image->space) {
@@ -30,25 +30,25 @@ CuaImage *cua_image_fork(const CuaImage *image, pid_t pid)
     return child;
 }
 
-CuaImage *cua_image_ref(CuaImage *image)
+CuaPtraceImage *cua_ptrace_image_ref(CuaPtraceImage *image)
 {
     return g_rc_box_acquire(image);
 }
 
 static void clear(void *data)
 {
-    CuaImage *image = data;
+    CuaPtraceImage *image = data;
     g_clear_pointer(&image->breakpoints, cua_breakpoints_free);
     g_clear_pointer(&image->space, cua_space_unref);
     g_hash_table_unref(image->resolved);
 }
 
-void cua_image_unref(CuaImage *image)
+void cua_ptrace_image_unref(CuaPtraceImage *image)
 {
     g_rc_box_release_full(image, clear);
 }
 
-void cua_image_bind(CuaImage *image, CuaSpace *space)
+void cua_ptrace_image_bind(CuaPtraceImage *image, CuaSpace *space)
 {
     cua_space_ref(space);
     g_clear_pointer(&image->space, cua_space_unref);
@@ -61,7 +61,7 @@ void cua_image_bind(CuaImage *image, CuaSpace *space)
 
 static void sync_modules(CuaTracee *tracee, gboolean relocated)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     CuaInjector injector = cua_injector(tracee);
     guint64 start_ns = cua_now_ns();
     cua_space_use_task(image->space, tracee->tid);
@@ -77,11 +77,11 @@ static void sync_modules(CuaTracee *tracee, gboolean relocated)
     cua_ptracer_was_busy(tracee->ptracer, start_ns);
 }
 
-void cua_image_probe(CuaTracee *tracee, gboolean running)
+void cua_ptrace_image_probe(CuaTracee *tracee, gboolean running)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     CuaSpace *space = cua_space_new(tracee->ptracer->session, tracee->tid, 0);
-    cua_image_bind(image, space);
+    cua_ptrace_image_bind(image, space);
     cua_space_unref(space);
     image->loader_phase = running ? CUA_LOADER_STARTED : CUA_LOADER_NOT_BEGUN;
     sync_modules(tracee, running);
@@ -96,7 +96,7 @@ static gboolean is_consistent(const CuaTracee *tracee, CuaFile *loader, guint64 
            (state.r_version > 0 && state.r_state == RT_CONSISTENT);
 }
 
-gboolean cua_image_is_loading(const CuaTracee *tracee)
+gboolean cua_ptrace_image_is_loading(const CuaTracee *tracee)
 {
     g_autoptr(CuaMaps) maps = cua_maps_read(tracee->tid);
     for (gsize i = 0; maps && i < maps->count; i++) {
@@ -110,9 +110,9 @@ gboolean cua_image_is_loading(const CuaTracee *tracee)
     return FALSE;
 }
 
-void cua_image_follow_loader(CuaTracee *tracee, guint64 address)
+void cua_ptrace_image_follow_loader(CuaTracee *tracee, guint64 address)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     guint64 bias = 0;
     CuaFile *loader = cua_space_file_at(image->space, address, &bias);
     if (!is_consistent(tracee, loader, bias)) {
@@ -127,9 +127,9 @@ void cua_image_follow_loader(CuaTracee *tracee, guint64 address)
     sync_modules(tracee, relocated);
 }
 
-void cua_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guint64 address)
+void cua_ptrace_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guint64 address)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     if (!g_hash_table_add(image->resolved, GSIZE_TO_POINTER(address)))
         return;
     /* Since the loader is calling it, it can run. Asking it here leaves no moment in which its
@@ -141,7 +141,7 @@ void cua_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guin
         cua_space_resolved(image->space, &injector.driver, resolver, target);
 }
 
-gboolean cua_image_trap_at(const CuaImage *image, guint64 address, CuaTrapPlace *place)
+gboolean cua_ptrace_image_trap_at(const CuaPtraceImage *image, guint64 address, CuaTrapPlace *place)
 {
     if (!image || !image->space)
         return FALSE;
@@ -152,7 +152,7 @@ gboolean cua_image_trap_at(const CuaImage *image, guint64 address, CuaTrapPlace 
     return place->breakpoint && (place->breakpoint->resume || place->breakpoint->syscall);
 }
 
-guint64 cua_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *registers)
+guint64 cua_ptrace_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *registers)
 {
     if (!place->hit.resume && place->breakpoint->syscall) {
         cua_registers_load_number(registers, place->address, place->breakpoint->syscall);
@@ -176,7 +176,7 @@ static void search_area(guint64 address, gsize size, void *data)
         search->bytes_left = address + size - search->address;
 }
 
-static gsize bytes_left_in_area(const CuaImage *image, guint64 address)
+static gsize bytes_left_in_area(const CuaPtraceImage *image, guint64 address)
 {
     AreaSearch search = {address, 0};
     if (image->space) {
@@ -186,12 +186,12 @@ static gsize bytes_left_in_area(const CuaImage *image, guint64 address)
     return search.bytes_left;
 }
 
-gboolean cua_image_is_in_area(const CuaImage *image, guint64 address)
+gboolean cua_ptrace_image_is_in_area(const CuaPtraceImage *image, guint64 address)
 {
     return bytes_left_in_area(image, address) > 0;
 }
 
-guint64 cua_image_way_out(const CuaImage *image, guint64 pc)
+guint64 cua_ptrace_image_way_out(const CuaPtraceImage *image, guint64 pc)
 {
     for (guint i = 0; i < JUMPS_FOLLOWED_MAX; i++) {
         guint8 code[CUA_INSTRUCTION_MAX];
@@ -207,7 +207,7 @@ guint64 cua_image_way_out(const CuaImage *image, guint64 pc)
     return 0;
 }
 
-void cua_image_restore(CuaImage *image)
+void cua_ptrace_image_restore(CuaPtraceImage *image)
 {
     if (!image->space || image->restored)
         return;
@@ -231,9 +231,9 @@ static gboolean has_import_probes(const CuaCatalog *catalog)
     return FALSE;
 }
 
-void cua_image_unmap_areas(CuaTracee *tracee)
+void cua_ptrace_image_unmap_areas(CuaTracee *tracee)
 {
-    const CuaImage *image = tracee->group->image;
+    const CuaPtraceImage *image = tracee->group->image;
     CuaInjector injector = cua_injector(tracee);
     if (!image->space)
         return;

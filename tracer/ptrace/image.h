@@ -10,7 +10,7 @@ typedef enum {
     CUA_LOADER_STARTED,
 } CuaLoaderPhase;
 
-struct CuaImage {
+struct CuaPtraceImage {
     CuaSpace *space; /* NULL, like `breakpoints`, until it is probed */
     CuaBreakpoints *breakpoints;
     GHashTable *resolved; /* the addresses of IFUNC resolvers whose pick is probed */
@@ -19,21 +19,21 @@ struct CuaImage {
     gboolean restored;
 };
 
-CuaImage *cua_image_new(void);
-CuaImage *cua_image_fork(const CuaImage *image, pid_t pid);
-CuaImage *cua_image_ref(CuaImage *image);
-void cua_image_unref(CuaImage *image);
+CuaPtraceImage *cua_ptrace_image_new(void);
+CuaPtraceImage *cua_ptrace_image_fork(const CuaPtraceImage *image, pid_t pid);
+CuaPtraceImage *cua_ptrace_image_ref(CuaPtraceImage *image);
+void cua_ptrace_image_unref(CuaPtraceImage *image);
 /* Makes `space` the image's, in place of any other object for the same address space. */
-void cua_image_bind(CuaImage *image, CuaSpace *space);
+void cua_ptrace_image_bind(CuaPtraceImage *image, CuaSpace *space);
 
 /* Whether the dynamic loader of a process that we have not probed yet is at work. */
-gboolean cua_image_is_loading(const CuaTracee *tracee);
+gboolean cua_ptrace_image_is_loading(const CuaTracee *tracee);
 /* Probes the image of a settled tracee: one that has just begun, or with `running`, any. */
-void cua_image_probe(CuaTracee *tracee, gboolean running);
+void cua_ptrace_image_probe(CuaTracee *tracee, gboolean running);
 /* The tracee is at the debugger hook of the dynamic loader, which lies at `address`. */
-void cua_image_follow_loader(CuaTracee *tracee, guint64 address);
+void cua_ptrace_image_follow_loader(CuaTracee *tracee, guint64 address);
 /* The tracee is about to run an IFUNC resolver. */
-void cua_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guint64 address);
+void cua_ptrace_image_follow_resolver(CuaTracee *tracee, const CuaProbe *resolver, guint64 address);
 
 /* What one int3 stands for: a probe's trap, a breakpoint, or both. */
 typedef struct {
@@ -43,17 +43,18 @@ typedef struct {
 } CuaTrapPlace;
 
 /* Whether the int3 at `address` is ours. `image` may be NULL. */
-gboolean cua_image_trap_at(const CuaImage *image, guint64 address, CuaTrapPlace *place);
+gboolean cua_ptrace_image_trap_at(const CuaPtraceImage *image, guint64 address,
+                                  CuaTrapPlace *place);
 /* Sends a thread on from the trap. Returns where to, if that is out of line, or else 0. */
-guint64 cua_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *registers);
+guint64 cua_ptrace_image_pass_trap(const CuaTrapPlace *place, pid_t tid, CuaRegisters *registers);
 
 /* Whether `address` is in code that we have added. */
-gboolean cua_image_is_in_area(const CuaImage *image, guint64 address);
+gboolean cua_ptrace_image_is_in_area(const CuaPtraceImage *image, guint64 address);
 /* Follows jumps from `pc`, and returns the first place outside our areas; 0 if an instruction that
  * does more comes first. */
-guint64 cua_image_way_out(const CuaImage *image, guint64 pc);
+guint64 cua_ptrace_image_way_out(const CuaPtraceImage *image, guint64 pc);
 
 /* Takes out every patch. All threads must be stopped. */
-void cua_image_restore(CuaImage *image);
+void cua_ptrace_image_restore(CuaPtraceImage *image);
 /* Unmaps our areas, which no thread may be in, through a settled tracee. */
-void cua_image_unmap_areas(CuaTracee *tracee);
+void cua_ptrace_image_unmap_areas(CuaTracee *tracee);

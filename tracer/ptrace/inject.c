@@ -138,9 +138,9 @@ static gboolean pass_signal(CuaTracee *tracee, int signal, CuaRegisters *registe
     }
     guint64 address = cua_registers_pc(registers) - CUA_TRAP_SIZE;
     CuaTrapPlace place;
-    if (signal != SIGTRAP || !cua_image_trap_at(tracee->group->image, address, &place))
+    if (signal != SIGTRAP || !cua_ptrace_image_trap_at(tracee->group->image, address, &place))
         return FALSE;
-    cua_image_pass_trap(&place, tracee->tid, registers);
+    cua_ptrace_image_pass_trap(&place, tracee->tid, registers);
     return TRUE;
 }
 

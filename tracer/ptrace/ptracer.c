@@ -24,7 +24,7 @@ void cua_ptracer_free(CuaPtracer *ptracer)
     g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
     for (guint i = 0; i < all->len; i++)
         cua_tracee_remove(all->pdata[i]);
-    g_clear_pointer(&ptracer->last_image, cua_image_unref);
+    g_clear_pointer(&ptracer->last_image, cua_ptrace_image_unref);
     g_hash_table_unref(ptracer->tracees);
     g_hash_table_unref(ptracer->groups);
     g_hash_table_unref(ptracer->strangers);

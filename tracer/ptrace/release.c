@@ -12,10 +12,10 @@ enum { STRAGGLER_PATIENCE_NS = 500 * 1000 * 1000 };
 /* Restores the tracee's image, and pins its areas if the tracee may yet run code in them. */
 static void withdraw(CuaTracee *tracee)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     CuaRegisters registers;
     CuaTraceeDetour undone;
-    cua_image_restore(image);
+    cua_ptrace_image_restore(image);
     cua_signals_forget_handlers(tracee);
     /* A held process goes through its areas without telling us. */
     if (!tracee->group->process)
@@ -27,11 +27,11 @@ static void withdraw(CuaTracee *tracee)
 
 static void tidy_up(CuaTracee *tracee, GHashTable *done)
 {
-    CuaImage *image = tracee->group->image;
+    CuaPtraceImage *image = tracee->group->image;
     if (g_hash_table_add(done, tracee->group))
         cua_sigtrap_restore_action(tracee);
     if (!image->pinned && g_hash_table_add(done, image))
-        cua_image_unmap_areas(tracee);
+        cua_ptrace_image_unmap_areas(tracee);
 }
 
 static gboolean is_straggler(void *tid G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)

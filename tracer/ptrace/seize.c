@@ -134,14 +134,14 @@ gboolean cua_ptracer_hold(CuaPtracer *ptracer, CuaProcess *process, GError **err
     CuaGroup *group = cua_group_find(ptracer, process->pid);
     if (group && group->image) {
         /* A forked child has had a copy of its parent's space so far. */
-        cua_image_bind(group->image, process->space);
+        cua_ptrace_image_bind(group->image, process->space);
         return TRUE;
     }
     group = seize(ptracer, process->pid, FALSE, error);
     if (!group)
         return FALSE;
-    cua_group_set_image(group, cua_image_new());
-    cua_image_bind(group->image, process->space);
+    cua_group_set_image(group, cua_ptrace_image_new());
+    cua_ptrace_image_bind(group->image, process->space);
     guard_sigtrap(ptracer, process->pid);
     return TRUE;
 }
@@ -157,9 +157,9 @@ static gboolean attach_one(CuaPtracer *ptracer, pid_t pid, const CuaGroup *paren
     CuaStatus own;
     group->harmless_filters = cua_status_read(getpid(), &own) ? own.seccomp_filters : 0;
     if (parent && parent->image && syscall(SYS_kcmp, parent->pid, pid, KCMP_VM, 0, 0) == 0)
-        cua_group_set_image(group, cua_image_ref(parent->image));
+        cua_group_set_image(group, cua_ptrace_image_ref(parent->image));
     else if (session->options.selection)
-        cua_group_set_image(group, cua_image_new());
+        cua_group_set_image(group, cua_ptrace_image_new());
 
     CuaProcess *known = cua_tasks_process(session->tasks, pid);
     if (known) {
@@ -226,7 +226,7 @@ static gboolean probe_group(CuaTracee *tracee, pid_t root, GError **error)
     }
     cua_sigtrap_learn_action(tracee);
     if (!group->image->space)
-        cua_image_probe(tracee, TRUE);
+        cua_ptrace_image_probe(tracee, TRUE);
     cua_family_share_space(group);
     return TRUE;
 }
@@ -237,8 +237,8 @@ static void let_loader_finish(CuaPtracer *ptracer, pid_t pid)
 {
     for (guint tries = 0; tries < LOADER_TRIES; tries++) {
         const CuaTracee *main = cua_tracee_find(ptracer, pid);
-        const CuaImage *image = main ? main->group->image : NULL;
-        if (!image || image->space || main->job_stopped || !cua_image_is_loading(main))
+        const CuaPtraceImage *image = main ? main->group->image : NULL;
+        if (!image || image->space || main->job_stopped || !cua_ptrace_image_is_loading(main))
             return;
         cua_dispatch_thaw(ptracer);
         cua_ptracer_serve(ptracer, cua_now_ns() + LOADER_TURN_NS, TRUE);

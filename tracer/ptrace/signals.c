@@ -7,10 +7,10 @@
 gboolean cua_signals_leave_area(CuaTracee *tracee, CuaRegisters *registers, CuaTraceeDetour *undone)
 {
     guint64 pc = cua_registers_pc(registers);
-    guint64 outside = cua_image_way_out(tracee->group->image, pc);
+    guint64 outside = cua_ptrace_image_way_out(tracee->group->image, pc);
     *undone = (CuaTraceeDetour){0};
     if (!outside && pc == tracee->detour.resume &&
-        !cua_image_is_in_area(tracee->group->image, tracee->detour.address)) {
+        !cua_ptrace_image_is_in_area(tracee->group->image, tracee->detour.address)) {
         *undone = tracee->detour;
         outside = undone->address;
     }
@@ -57,7 +57,7 @@ static gboolean is_fault(const siginfo_t *info)
 void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *registers,
                          guint64 time_ns)
 {
-    const CuaImage *image = tracee->group->image;
+    const CuaPtraceImage *image = tracee->group->image;
     gboolean is_probed = image && image->space;
     CuaStatus status;
     tracee->signal = info->si_signo;

@@ -46,7 +46,7 @@ static gboolean may_make_syscalls(CuaElf *elf, const CuaMapping *mapping, const 
 
 void cua_sigtrap_watch(CuaTracee *tracee, const CuaMaps *maps)
 {
-    const CuaImage *image = tracee->group->image;
+    const CuaPtraceImage *image = tracee->group->image;
     g_autofree char *program = cua_proc_link(tracee->tid, "exe");
     for (gsize i = 0; i < maps->count; i++) {
         const CuaMapping *mapping = &maps->items[i];

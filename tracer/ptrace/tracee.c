@@ -31,9 +31,9 @@ CuaGroup *cua_group_get(CuaPtracer *ptracer, pid_t pid)
     return group;
 }
 
-void cua_group_set_image(CuaGroup *group, CuaImage *image)
+void cua_group_set_image(CuaGroup *group, CuaPtraceImage *image)
 {
-    g_clear_pointer(&group->image, cua_image_unref);
+    g_clear_pointer(&group->image, cua_ptrace_image_unref);
     group->image = image;
 }
 

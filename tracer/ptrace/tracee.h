@@ -12,7 +12,7 @@
 #include "tracer/ptrace/status.h"
 #include "tracer/ptrace/stops.h"
 
-typedef struct CuaImage CuaImage;
+typedef struct CuaPtraceImage CuaPtraceImage;
 
 #define CUA_PTRACE_OPTIONS                                                                         \
     (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |         \
@@ -27,7 +27,7 @@ struct CuaPtracer {
     GHashTable *groups;         /* by pid */
     GHashTable *strangers;      /* the first CuaStop of new tasks whose parent has yet to report */
     GHashTable *syscall_places; /* by CuaFile */
-    CuaImage *last_image;       /* of the process that ended last, for a child that it left */
+    CuaPtraceImage *last_image; /* of the process that ended last, for a child that it left */
     guint64 busy_from_ns;       /* the last long task of ours, during which no stop was served */
     guint64 busy_until_ns;
     guint64 group_count;
@@ -41,11 +41,11 @@ struct CuaPtracer {
 typedef struct {
     pid_t pid;
     guint thread_count;
-    guint64 serial;      /* higher than its parent's */
-    CuaProcess *process; /* NULL unless it is recorded */
-    CuaImage *image;     /* NULL while it can hold no int3 of ours */
-    gboolean adopted;    /* it is recorded from its next exec on */
-    gboolean vforked;    /* its parent waits for it to exec */
+    guint64 serial;        /* higher than its parent's */
+    CuaProcess *process;   /* NULL unless it is recorded */
+    CuaPtraceImage *image; /* NULL while it can hold no int3 of ours */
+    gboolean adopted;      /* it is recorded from its next exec on */
+    gboolean vforked;      /* its parent waits for it to exec */
     gboolean job_stopped;
     guint64 gadget; /* a system call instruction; 0 until one is needed */
     CuaKernelAction trap_action;
@@ -115,7 +115,7 @@ CuaGroup *cua_group_find(const CuaPtracer *ptracer, pid_t pid);
 /* Finds or adds one. It is freed with its last tracee. */
 CuaGroup *cua_group_get(CuaPtracer *ptracer, pid_t pid);
 /* Takes over the reference to `image`, which may be NULL. */
-void cua_group_set_image(CuaGroup *group, CuaImage *image);
+void cua_group_set_image(CuaGroup *group, CuaPtraceImage *image);
 /* Records the group as `process` from now on; with NULL, no longer. */
 void cua_group_record(CuaGroup *group, CuaProcess *process);
 
