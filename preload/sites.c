@@ -26,7 +26,7 @@ extern HIDDEN const char cua_thunks[CUA_MAX_THUNKS][CUA_THUNK_BYTES];
 extern HIDDEN const char __ehdr_start[], _etext[]; // NOLINT(bugprone-reserved-identifier)
 
 CUA_SPARSE uintptr_t cua_thunk_returns[CUA_MAX_THUNKS];
-CUA_SPARSE CuaGuestSite *cua_site_buckets[1 << CUA_SITE_HASH_BITS];
+CUA_SPARSE CuaGuestSite *cua_site_buckets[CUA_SITE_BUCKETS];
 
 CUA_SPARSE CuaGuestSite cua_sites[CUA_MAX_SITES];
 static uint32_t site_count, thunk_count;
@@ -74,8 +74,8 @@ static uint32_t choose_kind(CuaGuestSite *site)
 
 CuaGuestSite *cua_site_for(uintptr_t return_address, uintptr_t body, uint32_t gate_word)
 {
-    uint32_t hash = (uint32_t)(return_address + 8 * body) * CUA_SITE_HASH_FACTOR, index;
-    CuaGuestSite **bucket = &cua_site_buckets[hash >> (32 - CUA_SITE_HASH_BITS)];
+    uint32_t hash = (uint32_t)(body + 8 * return_address) >> CUA_SITE_HASH_SHIFT, index;
+    CuaGuestSite **bucket = &cua_site_buckets[hash % CUA_SITE_BUCKETS];
     uintptr_t caller = caller_behind(return_address);
     CuaGuestSite *site = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
     for (; site; site = site->next)

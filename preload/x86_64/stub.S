@@ -127,9 +127,9 @@ FUNCTION cua_stub
     SAVE
     mov BODY(%rsp), %rax
     mov (%rsp), %rcx
-    lea (%rcx,%rax,8), %edx
-    imul $CUA_SITE_HASH_FACTOR, %edx, %edx
-    shr $(32 - CUA_SITE_HASH_BITS), %edx
+    lea (%rax,%rcx,8), %edx
+    shr $CUA_SITE_HASH_SHIFT, %edx
+    and $(CUA_SITE_BUCKETS - 1), %edx
     lea cua_site_buckets(%rip), %rsi
     mov (%rsi,%rdx,8), %rsi
 .Lcompare:

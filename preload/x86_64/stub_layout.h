@@ -2,8 +2,11 @@
 #pragma once
 
 #define CUA_THUNK_BYTES 16
-#define CUA_SITE_HASH_BITS 15
-#define CUA_SITE_HASH_FACTOR 0x61c88647
+
+/* A site's bucket is (body + 8 * return address) >> shift, so calls that lie close together share
+ * cache lines and pages. */
+#define CUA_SITE_BUCKETS (1 << 15)
+#define CUA_SITE_HASH_SHIFT 5
 
 #define CUA_SITE_RETURN_ADDRESS 0
 #define CUA_SITE_BODY 8
