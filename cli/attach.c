@@ -158,7 +158,7 @@ static gboolean record_whole(CuaRecording *recording, pid_t pid, CuaLive *live, 
         live->report = report;
     if (!record(recording, pid, live, error))
         return FALSE;
-    if (report && cua_report_finish(report, FALSE, NULL))
+    if (report && cua_report_finish(report, NULL))
         cua_report_print(report, stderr);
     return TRUE;
 }

@@ -20,7 +20,7 @@ static const CuaOption own_options[] = {
 
 static void print_report(CuaReport *report, CuaDiff *diff)
 {
-    if (!cua_report_finish(report, FALSE, NULL))
+    if (!cua_report_finish(report, NULL))
         return;
     if (!quiet)
         cua_report_print(report, stderr);

@@ -21,7 +21,6 @@ struct CuaReport {
     CuaTimeline *timeline;
     CuaStats *stats;
 
-    gboolean truncated;
     CuaFindings *findings;
     CuaRanking *ranking;
     char *verdict;
@@ -68,9 +67,8 @@ CuaSink *cua_report_sink(CuaReport *report)
     return &report->tee.sink;
 }
 
-gboolean cua_report_finish(CuaReport *report, gboolean truncated, GError **error)
+gboolean cua_report_finish(CuaReport *report, GError **error)
 {
-    report->truncated = truncated;
     cua_timeline_settle(report->timeline);
     report->findings = cua_findings_new(report->timeline, &report->options.filter,
                                         report->options.categories, error);
@@ -85,9 +83,8 @@ CuaReport *cua_report_read(const char *const *paths, const CuaReportOptions *opt
                            GError **error)
 {
     g_autoptr(CuaReport) report = cua_report_new(options);
-    CuaTraceInfo info = {0};
-    if (!cua_trace_read(paths, cua_report_sink(report), &info, error) ||
-        !cua_report_finish(report, info.truncated, error))
+    if (!cua_trace_read(paths, cua_report_sink(report), NULL, error) ||
+        !cua_report_finish(report, error))
         return NULL;
     return g_steal_pointer(&report);
 }
@@ -114,7 +111,7 @@ const char *cua_report_verdict(const CuaReport *report)
 
 gboolean cua_report_truncated(const CuaReport *report)
 {
-    return report->truncated;
+    return report->timeline->end.truncated != 0;
 }
 
 const CuaReportOptions *cua_report_options(const CuaReport *report)
@@ -180,7 +177,7 @@ void cua_report_print(const CuaReport *report, FILE *out)
 static char *summarise(CuaReport *report, guint columns)
 {
     GString *text = g_string_new(NULL);
-    if (cua_report_finish(report, FALSE, NULL)) {
+    if (cua_report_finish(report, NULL)) {
         CuaStyle style = {.columns = columns, .bounded = TRUE};
         CuaPage page = {text, &style, report->findings, SUMMARY_ROWS};
         cua_page_verdict(&page, report->verdict);

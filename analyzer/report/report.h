@@ -23,9 +23,9 @@ void cua_report_free(CuaReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaReport, cua_report_free)
 
 CuaSink *cua_report_sink(CuaReport *report);
-/* Call once, after the END record and before any of the following. `truncated` is what the trace
- * reader said. Fails only if the filter matches nothing. */
-gboolean cua_report_finish(CuaReport *report, gboolean truncated, GError **error);
+/* Call once, after the END record and before any of the following. Fails only if the filter matches
+ * nothing. */
+gboolean cua_report_finish(CuaReport *report, GError **error);
 /* All of the above for trace files (NULL-terminated). */
 CuaReport *cua_report_read(const char *const *paths, const CuaReportOptions *options,
                            GError **error);

@@ -95,7 +95,7 @@ static gboolean read_and_index(CuaScene *scene, const char *const *paths, GError
     cua_relay_finish(relay);
     scene->truncated = info.truncated;
     scene->calls_too_deep = indexer.calls_too_deep;
-    return is_read && cua_report_finish(scene->report, info.truncated, error);
+    return is_read && cua_report_finish(scene->report, error);
 }
 
 static void index_path(CuaScene *scene)

@@ -107,7 +107,7 @@ const CuaFindings *story_end(Story *story)
         end_ns = MAX(end_ns, end.end_ns);
     }
     CUA_PUT(story->sink, END, end, .end_ns = end_ns);
-    assert_true(cua_report_finish(story->report, FALSE, NULL));
+    assert_true(cua_report_finish(story->report, NULL));
     const CuaFindings *findings = cua_report_findings(story->report);
     assert_int_equal(cua_breakdown_total(&findings->breakdown),
                      findings->to_ns - findings->from_ns);
