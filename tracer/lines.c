@@ -9,7 +9,7 @@
 
 #include "filters/demangle.h"
 
-struct CuaLines {
+struct CuaSourceLines {
     CuaElf *elf;
     gboolean opened;
     Dwarf *dwarf;
@@ -18,16 +18,16 @@ struct CuaLines {
     GStringChunk *strings;
 };
 
-CuaLines *cua_lines_new(CuaElf *elf)
+CuaSourceLines *cua_lines_new(CuaElf *elf)
 {
-    CuaLines *lines = g_new0(CuaLines, 1);
+    CuaSourceLines *lines = g_new0(CuaSourceLines, 1);
     lines->elf = elf;
     lines->by_address = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     lines->strings = g_string_chunk_new(1024);
     return lines;
 }
 
-void cua_lines_free(CuaLines *lines)
+void cua_lines_free(CuaSourceLines *lines)
 {
     dwarf_end(lines->dwarf);
     elf_end(lines->debug_file);
@@ -36,7 +36,7 @@ void cua_lines_free(CuaLines *lines)
     g_free(lines);
 }
 
-static void open_debug_file(CuaLines *lines, const char *path)
+static void open_debug_file(CuaSourceLines *lines, const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
@@ -51,7 +51,7 @@ static void open_debug_file(CuaLines *lines, const char *path)
     close(fd);
 }
 
-static void open_separate_debug_info(CuaLines *lines)
+static void open_separate_debug_info(CuaSourceLines *lines)
 {
     const char *build_id = cua_elf_build_id(lines->elf);
     if (*build_id) {
@@ -68,7 +68,7 @@ static void open_separate_debug_info(CuaLines *lines)
     }
 }
 
-gboolean cua_lines_has_debug_info(CuaLines *lines)
+gboolean cua_lines_has_debug_info(CuaSourceLines *lines)
 {
     const char *name = cua_elf_name(lines->elf);
     if (!lines->opened && !g_str_has_prefix(name, "libc.so") && !g_str_has_prefix(name, "ld-")) {
@@ -92,12 +92,12 @@ static gboolean find_unit(Dwarf *dwarf, guint64 address, Dwarf_Die *unit)
     return FALSE;
 }
 
-static const char *keep(CuaLines *lines, const char *text)
+static const char *keep(CuaSourceLines *lines, const char *text)
 {
     return g_string_chunk_insert_const(lines->strings, text ?: "");
 }
 
-static const char *keep_demangled(CuaLines *lines, const char *symbol)
+static const char *keep_demangled(CuaSourceLines *lines, const char *symbol)
 {
     g_autofree char *name = cua_demangle(symbol ?: "");
     return keep(lines, name);
@@ -113,8 +113,8 @@ static guint32 number_of(Dwarf_Die *die, unsigned name)
 
 /* Appends a CuaSourceLine for each inlined function, and leaves in `here` the place of the
  * outermost. */
-static void add_inlined(CuaLines *lines, Dwarf_Die *unit, guint64 address, CuaSourceLine *here,
-                        GArray *found)
+static void add_inlined(CuaSourceLines *lines, Dwarf_Die *unit, guint64 address,
+                        CuaSourceLine *here, GArray *found)
 {
     Dwarf_Die *scopes = NULL;
     Dwarf_Die *parents = NULL;
@@ -139,7 +139,7 @@ static void add_inlined(CuaLines *lines, Dwarf_Die *unit, guint64 address, CuaSo
     free(parents);
 }
 
-const GArray *cua_lines_at(CuaLines *lines, guint64 address)
+const GArray *cua_lines_at(CuaSourceLines *lines, guint64 address)
 {
     GArray *found = g_hash_table_lookup(lines->by_address, GSIZE_TO_POINTER(address));
     if (found)

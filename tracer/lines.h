@@ -6,7 +6,7 @@
 #pragma once
 #include "filters/elf.h"
 
-typedef struct CuaLines CuaLines;
+typedef struct CuaSourceLines CuaSourceLines;
 
 typedef struct {
     const char *function; /* demangled */
@@ -14,10 +14,10 @@ typedef struct {
     guint32 line;
 } CuaSourceLine;
 
-CuaLines *cua_lines_new(CuaElf *elf);
-void cua_lines_free(CuaLines *lines);
+CuaSourceLines *cua_lines_new(CuaElf *elf);
+void cua_lines_free(CuaSourceLines *lines);
 
-gboolean cua_lines_has_debug_info(CuaLines *lines);
+gboolean cua_lines_has_debug_info(CuaSourceLines *lines);
 /* At least one CuaSourceLine: the inlined functions at `address`, innermost first, then the real
  * one. Unknown parts are "". It lives as long as `lines`. */
-const GArray *cua_lines_at(CuaLines *lines, guint64 address);
+const GArray *cua_lines_at(CuaSourceLines *lines, guint64 address);

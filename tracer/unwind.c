@@ -18,7 +18,7 @@ enum { MOST_FRAMES = 256, MOST_CACHED_ADDRESSES = 1 << 14 };
 
 typedef struct {
     CuaFile *file;
-    CuaLines *lines;
+    CuaSourceLines *lines;
     CuaUnwindTable table;
     gboolean is_guest;
 } Module;

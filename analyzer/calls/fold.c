@@ -16,7 +16,7 @@ enum {
 /* The folded calls of one site and thread. */
 typedef struct {
     CuaFolded where;
-    CuaSums sums;
+    CuaCallSums sums;
 } Cell;
 
 typedef struct {

@@ -11,7 +11,7 @@ static guint64 since_start(const CuaNames *names, guint64 time_ns)
     return time_ns - MIN(time_ns, names->run.start_ns);
 }
 
-static CuaApi describe(const CuaNames *names, const CuaApiRow *row, const CuaSums *sums)
+static CuaApi describe(const CuaNames *names, const CuaApiRow *row, const CuaCallSums *sums)
 {
     CuaApi api = cua_sums_describe(sums);
     api.symbol = row->symbol;

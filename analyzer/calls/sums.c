@@ -1,6 +1,6 @@
 #include "analyzer/calls/sums.h"
 
-static inline void add_extremes(CuaSums *sums, guint64 ns, guint64 start_ns, guint32 thread)
+static inline void add_extremes(CuaCallSums *sums, guint64 ns, guint64 start_ns, guint32 thread)
 {
     if (G_UNLIKELY(ns < sums->min_ns))
         sums->min_ns = ns;
@@ -11,7 +11,7 @@ static inline void add_extremes(CuaSums *sums, guint64 ns, guint64 start_ns, gui
     }
 }
 
-void cua_sums_add(CuaSums *sums, const CuaCall *call)
+void cua_sums_add(CuaCallSums *sums, const CuaCall *call)
 {
     if (call->flags & CUA_CALL_UNTIMED) {
         sums->untimed++;
@@ -43,7 +43,7 @@ void cua_sums_drain(CuaSumsQueue *queue, guint32 thread)
     gsize size = queue->end - queue->calls;
     for (gsize i = 0; i < size; i++) {
         const CuaQueuedCall *call = &queue->calls[i];
-        CuaSums *sums = call->sums;
+        CuaCallSums *sums = call->sums;
         guint64 duration_ns = call->duration_ns;
         counts[i] = cua_histogram_find(&sums->histogram, cua_bucket_of(duration_ns));
         __builtin_prefetch(counts[i], 1);
@@ -65,7 +65,7 @@ void cua_sums_drain(CuaSumsQueue *queue, guint32 thread)
     queue->end = queue->calls;
 }
 
-void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recursive)
+void cua_sums_add_folded(CuaCallSums *sums, const CuaFolded *folded, gboolean recursive)
 {
     sums->untimed += folded->untimed;
     sums->left += folded->left;
@@ -84,7 +84,7 @@ void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recurs
         cua_histogram_add(&sums->histogram, pairs[i], pairs[i + 1]);
 }
 
-void cua_sums_put_folded(const CuaSums *sums, const CuaFolded *where, CuaSink *sink)
+void cua_sums_put_folded(const CuaCallSums *sums, const CuaFolded *where, CuaSink *sink)
 {
     const CuaHistogram *histogram = &sums->histogram;
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(guint32));
@@ -112,7 +112,7 @@ void cua_sums_put_folded(const CuaSums *sums, const CuaFolded *where, CuaSink *s
 }
 
 /* By nearest rank. The ends are known exactly. */
-static guint64 percentile_ns(const CuaSums *sums, guint64 count, guint percent)
+static guint64 percentile_ns(const CuaCallSums *sums, guint64 count, guint percent)
 {
     guint64 rank = count - count * (100 - percent) / 100;
     if (rank == count)
@@ -123,7 +123,7 @@ static guint64 percentile_ns(const CuaSums *sums, guint64 count, guint percent)
     return CLAMP(ns, sums->min_ns, sums->max_ns);
 }
 
-CuaApi cua_sums_describe(const CuaSums *sums)
+CuaApi cua_sums_describe(const CuaCallSums *sums)
 {
     guint64 returned = cua_histogram_total(&sums->histogram);
     /* A filter can take a resumed call without the piece that was left. */

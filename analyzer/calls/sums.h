@@ -18,18 +18,18 @@ typedef struct {
     guint64 untimed;
     guint64 left;
     guint64 resumed;
-} CuaSums;
+} CuaCallSums;
 
-#define CUA_SUMS_EMPTY ((CuaSums){.min_ns = G_MAXUINT64})
+#define CUA_SUMS_EMPTY ((CuaCallSums){.min_ns = G_MAXUINT64})
 
-void cua_sums_add(CuaSums *sums, const CuaCall *call);
+void cua_sums_add(CuaCallSums *sums, const CuaCall *call);
 
 /* Ordinary calls of one thread on their way into sums. With thousands of functions in play, a call
  * misses the cache twice; added in batches, the misses overlap. */
 enum { CUA_SUMS_QUEUE_SIZE = 128 };
 
 typedef struct {
-    CuaSums *sums;
+    CuaCallSums *sums;
     guint64 duration_ns;
     guint64 self_ns;
     guint64 overhead_ns;
@@ -44,7 +44,7 @@ typedef struct {
 void cua_sums_drain(CuaSumsQueue *queue, guint32 thread);
 
 /* The sums are only whole once the queue is drained. */
-G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaSums *sums,
+G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaCallSums *sums,
                                                     const CuaCall *call)
 {
     if (G_UNLIKELY((call->flags & ~(CUA_CALL_HAS_RESULT | CUA_CALL_HAS_DETAILS)) ||
@@ -62,9 +62,9 @@ G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaSums
 }
 
 /* `recursive`: the calls lay inside another of their function. */
-void cua_sums_add_folded(CuaSums *sums, const CuaFolded *folded, gboolean recursive);
+void cua_sums_add_folded(CuaCallSums *sums, const CuaFolded *folded, gboolean recursive);
 /* Sends the sums as a FOLDED record, which takes its thread, site and span from `where`. */
-void cua_sums_put_folded(const CuaSums *sums, const CuaFolded *where, CuaSink *sink);
+void cua_sums_put_folded(const CuaCallSums *sums, const CuaFolded *where, CuaSink *sink);
 
 /* The figures alone, with `max_start_ns` on the stream's clock. Borrows the histogram. */
-CuaApi cua_sums_describe(const CuaSums *sums);
+CuaApi cua_sums_describe(const CuaCallSums *sums);

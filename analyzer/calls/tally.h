@@ -5,7 +5,7 @@
 
 /* One symbol of one library. The strings are interned, so they compare by address. */
 typedef struct {
-    CuaSums sums;
+    CuaCallSums sums;
     const char *symbol;
     const char *name;
     const char *library;
@@ -20,7 +20,7 @@ typedef enum {
 } CuaGroupKind;
 
 typedef struct {
-    CuaSums sums;
+    CuaCallSums sums;
     const CuaApiRow *api;
     CuaGroupKind kind;
     union {

@@ -10,7 +10,7 @@ enum { MAX_NODES = 50000, MAX_DEPTH = 200 };
 #define NO_NODE G_MAXUINT32
 
 typedef struct {
-    CuaSums sums;
+    CuaCallSums sums;
     const CuaFunction *function;
     const char *library;
     guint32 id;

@@ -198,7 +198,7 @@ static GArray *rank_threads(const CuaFindings *findings)
 {
     g_autofree guint64 *critical_ns = g_new0(guint64, findings->timeline->threads->len + 1);
     for (guint i = 0; i < findings->path->len; i++) {
-        CuaStretch stretch = g_array_index(findings->path, CuaStretch, i);
+        CuaPathStretch stretch = g_array_index(findings->path, CuaPathStretch, i);
         if (stretch.thread)
             critical_ns[stretch.thread->index] += stretch.end_ns - stretch.start_ns;
     }

@@ -40,7 +40,7 @@ static void weigh_processes(Tree *tree)
     for (guint i = 0; i < findings->processes->len; i++)
         tree->covered[((const CuaProcess *)findings->processes->pdata[i])->index] = true;
     for (guint i = 0; i < findings->path->len; i++) {
-        CuaStretch stretch = g_array_index(findings->path, CuaStretch, i);
+        CuaPathStretch stretch = g_array_index(findings->path, CuaPathStretch, i);
         if (stretch.thread)
             tree->critical_ns[stretch.thread->process->index] += stretch.end_ns - stretch.start_ns;
     }

@@ -40,7 +40,7 @@ static GArray *chosen_path(const CuaTimeline *timeline, const CuaFilter *filter)
         return NULL;
     g_ptr_array_sort(threads, by_start);
 
-    GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaStretch));
+    GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaPathStretch));
     guint64 time_ns = ((const CuaThread *)threads->pdata[0])->start_ns;
     for (guint i = 0; i < threads->len; i++) {
         const CuaThread *thread = threads->pdata[i];
@@ -69,7 +69,7 @@ static void refuse_ids(const CuaFilter *filter, GError **error)
 static gboolean choose_range(CuaFindings *findings, const GArray *whole, GError **error)
 {
     guint64 origin_ns = findings->timeline->run.start_ns;
-    const CuaStretch *stretches = (const CuaStretch *)whole->data;
+    const CuaPathStretch *stretches = (const CuaPathStretch *)whole->data;
     guint64 first_ns = whole->len ? stretches[0].start_ns : origin_ns;
     guint64 last_ns = whole->len ? stretches[whole->len - 1].end_ns : origin_ns;
     CuaWindow window = cua_filter_window(&findings->filter, &findings->timeline->run);
@@ -83,8 +83,9 @@ static gboolean choose_range(CuaFindings *findings, const GArray *whole, GError 
         return FALSE;
     }
     for (guint i = 0; i < whole->len && stretches[i].start_ns < findings->to_ns; i++) {
-        CuaStretch stretch = {stretches[i].thread, MAX(stretches[i].start_ns, findings->from_ns),
-                              MIN(stretches[i].end_ns, findings->to_ns)};
+        CuaPathStretch stretch = {stretches[i].thread,
+                                  MAX(stretches[i].start_ns, findings->from_ns),
+                                  MIN(stretches[i].end_ns, findings->to_ns)};
         if (stretch.start_ns < stretch.end_ns)
             g_array_append_val(findings->path, stretch);
     }
@@ -153,7 +154,7 @@ static int by_critical_time(const void *a, const void *b)
 }
 
 /* Adds a stretch to `hotspots`, and to the breakdowns of `findings` and `row` unless NULL. */
-static void add_stretch(CuaHotspots *hotspots, CuaStretch stretch, CuaFindings *findings,
+static void add_stretch(CuaHotspots *hotspots, CuaPathStretch stretch, CuaFindings *findings,
                         CuaCommandRow *row)
 {
     const CuaThread *thread = stretch.thread;
@@ -176,7 +177,7 @@ static void analyse_path(CuaFindings *findings)
     g_autofree CuaCommandRow **rows = roll_up(findings);
     CuaHotspots *hotspots = cua_hotspots_new(findings->timeline, findings->categories, TRUE);
     for (guint i = 0; i < findings->path->len; i++) {
-        CuaStretch stretch = g_array_index(findings->path, CuaStretch, i);
+        CuaPathStretch stretch = g_array_index(findings->path, CuaPathStretch, i);
         if (stretch.thread)
             add_stretch(hotspots, stretch, findings, rows[stretch.thread->process->index]);
         else
@@ -205,17 +206,17 @@ static void analyse_background(CuaFindings *findings)
         }
     }
     for (guint i = 0; i < findings->path->len; i++) {
-        CuaStretch on = g_array_index(findings->path, CuaStretch, i);
+        CuaPathStretch on = g_array_index(findings->path, CuaPathStretch, i);
         if (!on.thread || !done_ns[on.thread->index])
             continue;
-        add_stretch(hotspots, (CuaStretch){on.thread, done_ns[on.thread->index], on.start_ns}, NULL,
-                    NULL);
+        add_stretch(hotspots, (CuaPathStretch){on.thread, done_ns[on.thread->index], on.start_ns},
+                    NULL, NULL);
         done_ns[on.thread->index] = on.end_ns;
     }
     for (guint i = 0; i < threads->len; i++) {
         const CuaThread *thread = threads->pdata[i];
-        add_stretch(hotspots, (CuaStretch){thread, done_ns[thread->index], findings->to_ns}, NULL,
-                    NULL);
+        add_stretch(hotspots, (CuaPathStretch){thread, done_ns[thread->index], findings->to_ns},
+                    NULL, NULL);
     }
     findings->background = cua_hotspots_finish(hotspots);
 }
@@ -227,7 +228,7 @@ CuaFindings *cua_findings_new(const CuaTimeline *timeline, const CuaFilter *filt
     findings->timeline = timeline;
     findings->categories = categories;
     findings->processes = g_ptr_array_new();
-    findings->path = g_array_new(FALSE, FALSE, sizeof(CuaStretch));
+    findings->path = g_array_new(FALSE, FALSE, sizeof(CuaPathStretch));
     findings->commands = g_ptr_array_new_with_free_func(g_free);
     if (filter)
         findings->filter = *filter;

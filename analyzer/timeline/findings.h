@@ -62,7 +62,7 @@ typedef struct {
     guint64 from_ns; /* the range that was analysed, as instants of the stream */
     guint64 to_ns;
     GPtrArray *processes;                 /* CuaProcess: those within the filter, parents first */
-    GArray *path;                         /* CuaStretch */
+    GArray *path;                         /* CuaPathStretch */
     CuaBreakdown breakdown;               /* along the path; sums to to_ns - from_ns */
     CuaBreakdown phases[CUA_PHASE_COUNT]; /* the same, by the phase of the process on the path */
     GPtrArray *hotspots;   /* CuaHotspot on the path, largest first; with `categories`, all */

@@ -10,7 +10,7 @@
 enum { MAX_SIBLINGS = 256, MAX_SPANS = 64 };
 
 typedef struct {
-    CuaStretch stretch;
+    CuaPathStretch stretch;
     gboolean working;   /* as opposed to mostly sleeping */
     guint64 longest_ns; /* its longest sleep, or its time at work */
 } Candidate;
@@ -78,8 +78,8 @@ static guint count_started(const GPtrArray *threads, guint64 time_ns)
     return low;
 }
 
-CuaStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
-                            guint64 to_ns, const bool *busy)
+CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
+                                guint64 to_ns, const bool *busy)
 {
     gboolean sampled = wait->flags & CUA_WAIT_SAMPLED;
     const GPtrArray *threads = parked->process->threads;

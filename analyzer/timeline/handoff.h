@@ -8,5 +8,5 @@
 /* Finds the sibling of `parked` that was at work up to `to_ns`, and for how long it had been,
  * going back no further than `from_ns`. `busy` marks threads, by index, that are ruled out. The
  * stretch has no thread if there is no such sibling. */
-CuaStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
-                            guint64 to_ns, const bool *busy);
+CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
+                                guint64 to_ns, const bool *busy);

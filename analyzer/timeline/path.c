@@ -30,11 +30,11 @@ static void go_back(Walk *walk, const CuaThread *thread, guint64 from_ns)
     if (from_ns >= walk->now_ns)
         return;
     GArray *path = walk->path;
-    CuaStretch *later = path->len ? &g_array_index(path, CuaStretch, path->len - 1) : NULL;
+    CuaPathStretch *later = path->len ? &g_array_index(path, CuaPathStretch, path->len - 1) : NULL;
     if (later && later->thread == thread)
         later->start_ns = from_ns;
     else
-        g_array_append_val(path, ((CuaStretch){thread, from_ns, walk->now_ns}));
+        g_array_append_val(path, ((CuaPathStretch){thread, from_ns, walk->now_ns}));
     walk->now_ns = from_ns;
 }
 
@@ -126,7 +126,7 @@ static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWa
     for (guint step = 0; to_ns > from_ns; step++) {
         if (step == MAX_LEAD_IN)
             to_ns = MIN(to_ns, walk->now_ns);
-        CuaStretch work = cua_handoff_find(thread, wait, wait->start_ns, to_ns, walk->busy);
+        CuaPathStretch work = cua_handoff_find(thread, wait, wait->start_ns, to_ns, walk->busy);
         if (!work.thread)
             break;
         descend(walk, thread, work.thread, MAX(work.start_ns, from_ns), work.end_ns);
@@ -213,7 +213,7 @@ GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, g
 {
     g_autoptr(CuaPeers) peers = cua_peers_new(timeline);
     g_autofree bool *busy = g_new0(bool, timeline->threads->len);
-    GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaStretch));
+    GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaPathStretch));
     Walk walk = {timeline, peers, busy, .path = path, .now_ns = to_ns};
     if (start)
         descend(&walk, NULL, start, from_ns, to_ns);
@@ -221,9 +221,9 @@ GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, g
         walk_roots(&walk, from_ns);
     go_back(&walk, NULL, from_ns);
 
-    CuaStretch *stretches = (CuaStretch *)path->data;
+    CuaPathStretch *stretches = (CuaPathStretch *)path->data;
     for (guint i = 0; i < path->len / 2; i++) {
-        CuaStretch late = stretches[i];
+        CuaPathStretch late = stretches[i];
         stretches[i] = stretches[path->len - 1 - i];
         stretches[path->len - 1 - i] = late;
     }

@@ -8,9 +8,9 @@ typedef struct {
     const CuaThread *thread; /* NULL where no process of the trace lived */
     guint64 start_ns;
     guint64 end_ns;
-} CuaStretch;
+} CuaPathStretch;
 
-/* Returns CuaStretch items in order, which cover the time between the two instants exactly.
+/* Returns CuaPathStretch items in order, which cover the time between the two instants exactly.
  * The path starts at `start`, or at the roots' main threads if that is NULL. */
 GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, guint64 from_ns,
                           guint64 to_ns);

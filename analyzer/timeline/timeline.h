@@ -93,7 +93,7 @@ typedef struct {
     GPtrArray *processes; /* CuaProcess, in the order of their records: parents first */
     GPtrArray *threads;   /* CuaThread, likewise */
     GPtrArray *roots;     /* CuaProcess without a parent */
-    GArray *path;         /* CuaStretch: the critical path of the whole recording */
+    GArray *path;         /* CuaPathStretch: the critical path of the whole recording */
     CuaNames *names; /* the timeline feeds these itself, so tee it in ahead of their other users */
 } CuaTimeline;
 

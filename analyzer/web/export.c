@@ -4,6 +4,7 @@
 #include "analyzer/web/documents.h"
 #include "analyzer/web/page.h"
 #include "analyzer/web/tile.h"
+#include "format/compare.h"
 
 enum {
     LIMIT_BYTES = 19 * 1000 * 1000,
@@ -16,7 +17,7 @@ static int compare_descending(const void *left, const void *right)
 {
     guint64 a = *(const guint64 *)left;
     guint64 b = *(const guint64 *)right;
-    return (a < b) - (a > b);
+    return CUA_COMPARE(b, a);
 }
 
 /* The least lifetime that no more than MAX_THREADS threads reach. */

@@ -102,7 +102,7 @@ static void index_path(CuaScene *scene)
 {
     const GArray *path = cua_report_findings(scene->report)->path;
     for (guint i = 0; i < path->len; i++) {
-        const CuaStretch *stretch = &g_array_index(path, CuaStretch, i);
+        const CuaPathStretch *stretch = &g_array_index(path, CuaPathStretch, i);
         if (!stretch->thread)
             continue;
         CuaLane *lane = ensure_lane(scene, stretch->thread->id);

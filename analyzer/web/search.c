@@ -1,6 +1,7 @@
 #include "analyzer/web/search.h"
 
 #include "analyzer/web/spans.h"
+#include "format/compare.h"
 
 typedef enum { UNKNOWN, MATCHES, DIFFERS } Verdict;
 
@@ -91,7 +92,7 @@ static int compare_rows(const void *left, const void *right)
     const Row *b = right;
     if (a->thread != b->thread)
         return a->thread < b->thread ? -1 : 1;
-    return (a->row > b->row) - (a->row < b->row);
+    return CUA_COMPARE(a->row, b->row);
 }
 
 CuaSearch *cua_search_new(CuaScene *scene, const char *query)

@@ -91,7 +91,7 @@ static void visit_path(Visit *visit)
 {
     const GArray *path = cua_report_findings(visit->scene->report)->path;
     for (guint i = 0; i < path->len && !visit->stopped; i++) {
-        const CuaStretch *stretch = &g_array_index(path, CuaStretch, i);
+        const CuaPathStretch *stretch = &g_array_index(path, CuaPathStretch, i);
         if (cua_scene_time(visit->scene, stretch->start_ns) > visit->lens->to_ns)
             return;
         if (stretch->thread && cua_scene_time(visit->scene, stretch->end_ns) > visit->lens->from_ns)

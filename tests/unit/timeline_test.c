@@ -270,7 +270,7 @@ static void check_tiling(const CuaFindings *findings)
 {
     guint64 time_ns = findings->from_ns;
     for (guint i = 0; i < findings->path->len; i++) {
-        CuaStretch stretch = g_array_index(findings->path, CuaStretch, i);
+        CuaPathStretch stretch = g_array_index(findings->path, CuaPathStretch, i);
         assert_int_equal(stretch.start_ns, time_ns);
         time_ns = stretch.end_ns;
     }

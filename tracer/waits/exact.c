@@ -9,9 +9,9 @@
 
 void cua_exact_open_span(CuaThreadState *state)
 {
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     const CuaSyscall *call = &state->syscall;
-    *span = (CuaSpan){.open = TRUE, .token = call->start_ns};
+    *span = (CuaWaitSpan){.open = TRUE, .token = call->start_ns};
     span->stack_pointer = call->stack_pointer;
     span->pc = call->pc;
     span->draft.start_ns = call->start_ns;
@@ -38,7 +38,7 @@ void cua_waits_syscall_entered(CuaWaits *waits, CuaThread *thread, guint64 numbe
 void cua_waits_syscall_left(CuaWaits *waits, CuaThread *thread, gint64 result, guint64 time_ns)
 {
     CuaThreadState *state = cua_thread_state(waits, thread);
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     CuaWaitDraft *draft = &span->draft;
     guint64 duration_ns = cua_less(time_ns, state->syscall.start_ns);
     if (state->syscall.start_ns && !span->open && duration_ns >= EXACT_FLOOR_NS)

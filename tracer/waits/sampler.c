@@ -78,7 +78,7 @@ static const CuaReading *last_known(const CuaThreadState *state)
                : &state->look;
 }
 
-static void open_sampled_span(CuaThreadState *state, const CuaSpan *sighted, guint64 start_ns)
+static void open_sampled_span(CuaThreadState *state, const CuaWaitSpan *sighted, guint64 start_ns)
 {
     const CuaRing *ring = cua_thread_ring_of(state);
     CuaWaitDraft *draft = &state->span.draft;
@@ -97,7 +97,7 @@ static void look_again(CuaThreadState *state, const CuaReading *reading)
 {
     const CuaReading *before = last_known(state);
     guint64 since_ns = before->time_ns;
-    CuaSpan next = {.open = TRUE, .seen_ns = reading->time_ns, .reading = *reading};
+    CuaWaitSpan next = {.open = TRUE, .seen_ns = reading->time_ns, .reading = *reading};
     gboolean blocked = !state->exact && cua_syscall_sight(state, &next, since_ns);
     if (!guest_is_quiet(state)) {
         cua_draft_clear(&next.draft);
@@ -151,7 +151,7 @@ static void lose(CuaThreadState *state, guint64 now_ns)
 static void look(CuaThreadState *state, guint64 now_ns)
 {
     CuaProcessState *owner = cua_process_state(state->thread->process);
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     CuaReading reading = {0};
     if (cua_span_follow_timed_call(state, now_ns) || (span->open && span->token)) {
         state->ran_ns = 0;
@@ -228,7 +228,7 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
 
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)
 {
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     CuaProcess *process = state->thread->process;
     gboolean is_alive = !state->said_goodbye && !process->gone && state->thread->tid &&
                         !state->thread->end_ns && !cua_process_state(process)->is_dead;

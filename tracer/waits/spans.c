@@ -27,7 +27,7 @@ void cua_span_read_shorts(const CuaThreadState *state, CuaReading *reading)
 void cua_span_drop(CuaThreadState *state)
 {
     cua_draft_clear(&state->span.draft);
-    state->span = (CuaSpan){0};
+    state->span = (CuaWaitSpan){0};
 }
 
 void cua_draft_judge_timeout(CuaWaitDraft *draft, gboolean timed_out)
@@ -78,7 +78,7 @@ void cua_span_close(CuaThreadState *state, guint64 end_ns, guint64 slack_ns, gbo
 
 void cua_span_yield(CuaThreadState *state, const CuaReading *reading, guint64 awake_ns)
 {
-    const CuaSpan *span = &state->span;
+    const CuaWaitSpan *span = &state->span;
     if (span->open && !span->token) {
         guint64 ran_ns = cua_less(reading->cpu_ns, span->reading.cpu_ns);
         guint64 end_ns = MAX(cua_less(awake_ns, ran_ns), MIN(span->seen_ns, awake_ns));
@@ -92,12 +92,12 @@ void cua_span_yield(CuaThreadState *state, const CuaReading *reading, guint64 aw
 static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, guint64 start_ns)
 {
     CuaProcess *process = state->thread->process;
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     CuaWaitDraft *draft = &span->draft;
     CuaCallKind kind = cua_wrappers[call->call].kind;
     CuaCategory category = cua_kind_category(kind);
     CuaTarget name = {0};
-    *span = (CuaSpan){.open = TRUE, .token = call->since_ticks, .pc = call->caller};
+    *span = (CuaWaitSpan){.open = TRUE, .token = call->since_ticks, .pc = call->caller};
     draft->start_ns = start_ns;
     draft->category = category;
     if (kind == CUA_KIND_LOOKUP && cua_target_of_string(process, call->subject, &name))
@@ -113,7 +113,7 @@ static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, g
 
 void cua_span_take_stack(CuaThreadState *state)
 {
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     if (span->has_stack || !span->pc)
         return;
     span->has_stack = TRUE;
@@ -133,7 +133,7 @@ gboolean cua_span_piece_is_due(const CuaThreadState *state, guint64 now_ns)
 
 static void continue_call(CuaThreadState *state, guint64 now_ns)
 {
-    CuaSpan *span = &state->span;
+    CuaWaitSpan *span = &state->span;
     span->seen_ns = now_ns;
     if (!cua_span_piece_is_due(state, now_ns) || !cua_sampler_read(state, &span->reading))
         return;

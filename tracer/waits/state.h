@@ -91,7 +91,7 @@ typedef struct {
     guint64 pc;
     CuaReading reading; /* from within it */
     CuaWaitDraft draft;
-} CuaSpan;
+} CuaWaitSpan;
 
 typedef struct {
     guint64 number;
@@ -128,7 +128,7 @@ typedef struct {
     guint64 loaded_ns;    /* the end of its last LOAD */
     gboolean said_goodbye;
 
-    CuaSpan span;
+    CuaWaitSpan span;
     guint64 finished_token;
     CuaReading look;     /* the latest sample */
     guint64 ran_ns;      /* its CPU time between the last two */
@@ -338,7 +338,7 @@ void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns);
 gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, CuaWaitDraft *draft);
 /* What a blocked thread waits on, in a call that began no sooner than `earliest_ns`. Returns FALSE
  * if it is running, or held by a tracer. */
-gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns);
+gboolean cua_syscall_sight(CuaThreadState *state, CuaWaitSpan *span, guint64 earliest_ns);
 
 /* discover.c */
 /* Reads what is due of a process's totals, and looks for its threads, children and execs. */

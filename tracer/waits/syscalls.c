@@ -316,7 +316,7 @@ static void note_denial(const CuaThreadState *state)
                      process->program ?: "a process");
 }
 
-gboolean cua_syscall_sight(CuaThreadState *state, CuaSpan *span, guint64 earliest_ns)
+gboolean cua_syscall_sight(CuaThreadState *state, CuaWaitSpan *span, guint64 earliest_ns)
 {
     const CuaThread *thread = state->thread;
     CuaWaitDraft *draft = &span->draft;
