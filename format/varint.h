@@ -25,14 +25,14 @@ typedef struct {
     const guint8 *at;
     const guint8 *end;
     gboolean failed;
-} CuaCursor;
+} CuaByteCursor;
 
-static inline gsize cua_cursor_left(const CuaCursor *cursor)
+static inline gsize cua_cursor_left(const CuaByteCursor *cursor)
 {
     return cursor->end - cursor->at;
 }
 
-static inline guint64 cua_cursor_varint(CuaCursor *cursor)
+static inline guint64 cua_cursor_varint(CuaByteCursor *cursor)
 {
     guint64 value = 0;
     for (guint shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
@@ -45,7 +45,7 @@ static inline guint64 cua_cursor_varint(CuaCursor *cursor)
     return 0;
 }
 
-static inline guint32 cua_cursor_varint32(CuaCursor *cursor)
+static inline guint32 cua_cursor_varint32(CuaByteCursor *cursor)
 {
     guint64 value = cua_cursor_varint(cursor);
     cursor->failed |= value > G_MAXUINT32;
@@ -53,7 +53,7 @@ static inline guint32 cua_cursor_varint32(CuaCursor *cursor)
 }
 
 /* Returns the next `size` bytes, or NULL. */
-static inline const guint8 *cua_cursor_take(CuaCursor *cursor, guint64 size)
+static inline const guint8 *cua_cursor_take(CuaByteCursor *cursor, guint64 size)
 {
     if (size > cua_cursor_left(cursor)) {
         cursor->failed = TRUE;

@@ -18,7 +18,7 @@ struct CuaSourceLines {
     GStringChunk *strings;
 };
 
-CuaSourceLines *cua_lines_new(CuaElf *elf)
+CuaSourceLines *cua_source_lines_new(CuaElf *elf)
 {
     CuaSourceLines *lines = g_new0(CuaSourceLines, 1);
     lines->elf = elf;
@@ -27,7 +27,7 @@ CuaSourceLines *cua_lines_new(CuaElf *elf)
     return lines;
 }
 
-void cua_lines_free(CuaSourceLines *lines)
+void cua_source_lines_free(CuaSourceLines *lines)
 {
     dwarf_end(lines->dwarf);
     elf_end(lines->debug_file);
@@ -68,7 +68,7 @@ static void open_separate_debug_info(CuaSourceLines *lines)
     }
 }
 
-gboolean cua_lines_has_debug_info(CuaSourceLines *lines)
+gboolean cua_source_lines_has_debug_info(CuaSourceLines *lines)
 {
     const char *name = cua_elf_name(lines->elf);
     if (!lines->opened && !g_str_has_prefix(name, "libc.so") && !g_str_has_prefix(name, "ld-")) {
@@ -139,7 +139,7 @@ static void add_inlined(CuaSourceLines *lines, Dwarf_Die *unit, guint64 address,
     free(parents);
 }
 
-const GArray *cua_lines_at(CuaSourceLines *lines, guint64 address)
+const GArray *cua_source_lines_at(CuaSourceLines *lines, guint64 address)
 {
     GArray *found = g_hash_table_lookup(lines->by_address, GSIZE_TO_POINTER(address));
     if (found)
@@ -149,7 +149,7 @@ const GArray *cua_lines_at(CuaSourceLines *lines, guint64 address)
 
     CuaSourceLine here = {.file = ""};
     Dwarf_Die unit;
-    if (cua_lines_has_debug_info(lines) && find_unit(lines->dwarf, address, &unit)) {
+    if (cua_source_lines_has_debug_info(lines) && find_unit(lines->dwarf, address, &unit)) {
         Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
         int line = 0;
         if (row && dwarf_lineno(row, &line) == 0) {

@@ -14,10 +14,10 @@ typedef struct {
     guint32 line;
 } CuaSourceLine;
 
-CuaSourceLines *cua_lines_new(CuaElf *elf);
-void cua_lines_free(CuaSourceLines *lines);
+CuaSourceLines *cua_source_lines_new(CuaElf *elf);
+void cua_source_lines_free(CuaSourceLines *lines);
 
-gboolean cua_lines_has_debug_info(CuaSourceLines *lines);
+gboolean cua_source_lines_has_debug_info(CuaSourceLines *lines);
 /* At least one CuaSourceLine: the inlined functions at `address`, innermost first, then the real
  * one. Unknown parts are "". It lives as long as `lines`. */
-const GArray *cua_lines_at(CuaSourceLines *lines, guint64 address);
+const GArray *cua_source_lines_at(CuaSourceLines *lines, guint64 address);

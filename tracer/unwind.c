@@ -61,7 +61,7 @@ void cua_stack_source_start(CuaStackSource *source, guint64 stack_pointer, guint
 static void free_module(gpointer data)
 {
     Module *module = data;
-    cua_lines_free(module->lines);
+    cua_source_lines_free(module->lines);
     cua_unwind_table_clear(&module->table);
     g_free(module);
 }
@@ -110,7 +110,7 @@ static Module *module_of(CuaUnwinder *unwinder, CuaFile *file)
         return module;
     module = g_new0(Module, 1);
     module->file = file;
-    module->lines = cua_lines_new(file->elf);
+    module->lines = cua_source_lines_new(file->elf);
     module->is_guest = !strcmp(cua_elf_name(file->elf), "libcua.so");
     cua_unwind_table_open(&module->table, file->elf);
     g_hash_table_insert(unwinder->modules, file, module);
@@ -119,7 +119,7 @@ static Module *module_of(CuaUnwinder *unwinder, CuaFile *file)
 
 gboolean cua_unwinder_has_lines(CuaUnwinder *unwinder, CuaFile *file)
 {
-    return cua_lines_has_debug_info(module_of(unwinder, file)->lines);
+    return cua_source_lines_has_debug_info(module_of(unwinder, file)->lines);
 }
 
 static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
@@ -347,7 +347,8 @@ guint32 cua_unwind(CuaUnwinder *unwinder, CuaStackSource *source, guint depth)
     guint32 frame = 0;
     for (guint i = walk_stack(unwinder, source, places, depth); i--;) {
         const Place *place = &places[i];
-        const GArray *lines = cua_lines_at(place->module->lines, place->offset - place->after_call);
+        const GArray *lines =
+            cua_source_lines_at(place->module->lines, place->offset - place->after_call);
         for (guint j = lines->len; j--;)
             frame = intern(unwinder, frame, place->module, place->offset,
                            &g_array_index(lines, CuaSourceLine, j));

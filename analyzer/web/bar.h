@@ -45,7 +45,7 @@ static inline guint8 *cua_bar_put(guint8 *out, const CuaBar *bar, guint64 previo
 }
 
 /* `bar` holds the previous bar, or at least its end. */
-static inline void cua_bar_take(CuaCursor *in, CuaBar *bar)
+static inline void cua_bar_take(CuaByteCursor *in, CuaBar *bar)
 {
     bar->start_ns = bar->end_ns + cua_cursor_varint(in);
     guint64 length_ns = cua_cursor_varint(in);

@@ -95,9 +95,10 @@ static const Node *node_at(const CuaTrack *track, gsize index)
     return &g_array_index(track->nodes, Node, index);
 }
 
-static CuaCursor open_leaf(const CuaTrack *track, const Node *leaf)
+static CuaByteCursor open_leaf(const CuaTrack *track, const Node *leaf)
 {
-    return (CuaCursor){.at = track->bytes + leaf->first, .end = track->bytes + track->size_bytes};
+    return (CuaByteCursor){.at = track->bytes + leaf->first,
+                           .end = track->bytes + track->size_bytes};
 }
 
 void cua_track_seal(CuaTrack *track)
@@ -146,7 +147,7 @@ static inline void hold(Visit *visit, const Summary *part)
 static void visit_leaf(Visit *visit, const Node *leaf)
 {
     const CuaLens *lens = visit->lens;
-    CuaCursor in = open_leaf(visit->track, leaf);
+    CuaByteCursor in = open_leaf(visit->track, leaf);
     CuaBar bar = {.end_ns = leaf->summary.bar.start_ns};
     for (guint64 i = 0; i < leaf->summary.bar.count && !visit->stopped; i++) {
         cua_bar_take(&in, &bar);
@@ -208,7 +209,7 @@ gboolean cua_track_seek(const CuaTrack *track, guint64 time_ns, gboolean backwar
     gboolean any = FALSE;
     for (guint i = MAX(count_leaves_before(track, time_ns), 1) - 1; i < track->leaf_count; i++) {
         const Node *leaf = node_at(track, i);
-        CuaCursor in = open_leaf(track, leaf);
+        CuaByteCursor in = open_leaf(track, leaf);
         CuaBar bar = {.end_ns = leaf->summary.bar.start_ns};
         for (guint64 k = 0; k < leaf->summary.bar.count; k++) {
             cua_bar_take(&in, &bar);

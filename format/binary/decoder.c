@@ -14,7 +14,7 @@ typedef struct {
     guint64 chunk_offset;
     GString *chunk;
     GString *streams[CUA_STREAM_COUNT];
-    CuaCursor records;
+    CuaByteCursor records;
     CuaStepsIn in;
     guint64 time_ns;
     CuaStep *steps;
@@ -39,14 +39,14 @@ static gboolean read_file_header(Decoder *decoder, GError **error)
     return size == sizeof header && cua_trace_check_version(GUINT32_FROM_LE(header.version), error);
 }
 
-static CuaCursor cursor_over(const GString *bytes)
+static CuaByteCursor cursor_over(const GString *bytes)
 {
     const guint8 *start = (const guint8 *)bytes->str;
-    return (CuaCursor){.at = start, .end = start + bytes->len};
+    return (CuaByteCursor){.at = start, .end = start + bytes->len};
 }
 
 /* A stream that the chunk does not have is empty. */
-static gboolean unpack_stream(Decoder *decoder, CuaCursor *chunk, GString *stream)
+static gboolean unpack_stream(Decoder *decoder, CuaByteCursor *chunk, GString *stream)
 {
     g_string_truncate(stream, 0);
     if (cua_cursor_left(chunk) == 0)
@@ -62,7 +62,7 @@ static gboolean unpack_stream(Decoder *decoder, CuaCursor *chunk, GString *strea
 
 static gboolean unpack_chunk(Decoder *decoder, GError **error)
 {
-    CuaCursor chunk = cursor_over(decoder->chunk);
+    CuaByteCursor chunk = cursor_over(decoder->chunk);
     for (guint i = 0; i < CUA_STREAM_COUNT; i++)
         if (!unpack_stream(decoder, &chunk, decoder->streams[i]))
             return bad_chunk(decoder, "cannot be decompressed", error);
@@ -99,7 +99,7 @@ static gboolean read_chunk(Decoder *decoder, GError **error)
     return unpack_chunk(decoder, error);
 }
 
-static gboolean decode_calls(Decoder *decoder, CuaCursor *fields, CuaEvent *event)
+static gboolean decode_calls(Decoder *decoder, CuaByteCursor *fields, CuaEvent *event)
 {
     event->kind = CUA_EVENT_CALLS;
     event->calls.thread = cua_cursor_varint32(fields);
@@ -116,7 +116,7 @@ static gboolean decode_calls(Decoder *decoder, CuaCursor *fields, CuaEvent *even
     return cua_steps_decode(&decoder->in, decoder->steps, &event->calls.count, &decoder->time_ns);
 }
 
-static gboolean decode_record(Decoder *decoder, guint kind, CuaCursor *fields, CuaEvent *event)
+static gboolean decode_record(Decoder *decoder, guint kind, CuaByteCursor *fields, CuaEvent *event)
 {
     if (kind == CUA_EVENT_CALLS)
         return decode_calls(decoder, fields, event);
@@ -127,7 +127,7 @@ static gboolean decode_record(Decoder *decoder, guint kind, CuaCursor *fields, C
 static gboolean next(CuaDecoder *base, CuaEvent *event, GError **error)
 {
     Decoder *decoder = (Decoder *)base;
-    CuaCursor *records = &decoder->records;
+    CuaByteCursor *records = &decoder->records;
     for (;;) {
         while (cua_cursor_left(records) == 0)
             if (!read_chunk(decoder, error))
@@ -139,7 +139,7 @@ static gboolean next(CuaDecoder *base, CuaEvent *event, GError **error)
             return bad_chunk(decoder, "ends inside a record", error);
         if (kind >= CUA_EVENT_KIND_COUNT)
             continue;
-        CuaCursor fields = {.at = start, .end = start + size};
+        CuaByteCursor fields = {.at = start, .end = start + size};
         return decode_record(decoder, kind, &fields, event) ||
                bad_chunk(decoder, "holds a malformed record", error);
     }

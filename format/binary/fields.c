@@ -53,21 +53,21 @@ void cua_fields_encode(const CuaEvent *event, GString *to)
         encode_field(event, field, to);
 }
 
-static const char *decode_text(CuaCursor *from)
+static const char *decode_text(CuaByteCursor *from)
 {
     gsize length = strnlen((const char *)from->at, cua_cursor_left(from));
     return (const char *)cua_cursor_take(from, length + 1);
 }
 
 /* Every item takes at least a byte, which bounds what a count can make us allocate. */
-static guint32 decode_count(CuaCursor *from)
+static guint32 decode_count(CuaByteCursor *from)
 {
     guint64 count = cua_cursor_varint(from);
     from->failed |= count > cua_cursor_left(from);
     return from->failed ? 0 : count;
 }
 
-static CuaStrings decode_texts(CuaCursor *from, GPtrArray *arrays)
+static CuaStrings decode_texts(CuaByteCursor *from, GPtrArray *arrays)
 {
     guint32 count = decode_count(from);
     const char **items = g_new(const char *, count);
@@ -77,7 +77,7 @@ static CuaStrings decode_texts(CuaCursor *from, GPtrArray *arrays)
     return (CuaStrings){items, count};
 }
 
-static CuaIds decode_numbers(CuaCursor *from, GPtrArray *arrays)
+static CuaIds decode_numbers(CuaByteCursor *from, GPtrArray *arrays)
 {
     guint32 count = decode_count(from);
     guint32 *items = g_new(guint32, count);
@@ -87,14 +87,15 @@ static CuaIds decode_numbers(CuaCursor *from, GPtrArray *arrays)
     return (CuaIds){items, count};
 }
 
-static void decode_categories(CuaCursor *from, guint64 *values)
+static void decode_categories(CuaByteCursor *from, guint64 *values)
 {
     guint32 count = decode_count(from);
     for (guint32 i = 0; i < count; i++)
         values[MIN(i, CUA_OTHER)] += cua_cursor_varint(from);
 }
 
-static void decode_field(CuaCursor *from, CuaEvent *event, const CuaField *field, GPtrArray *arrays)
+static void decode_field(CuaByteCursor *from, CuaEvent *event, const CuaField *field,
+                         GPtrArray *arrays)
 {
     switch (field->type) {
     case CUA_FIELD_TEXT:
@@ -116,7 +117,8 @@ static void decode_field(CuaCursor *from, CuaEvent *event, const CuaField *field
     }
 }
 
-gboolean cua_fields_decode(CuaEventKind kind, CuaCursor *from, CuaEvent *event, GPtrArray *arrays)
+gboolean cua_fields_decode(CuaEventKind kind, CuaByteCursor *from, CuaEvent *event,
+                           GPtrArray *arrays)
 {
     cua_event_init(event, kind);
     CUA_FOR_FIELDS (field, kind)

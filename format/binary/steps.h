@@ -16,9 +16,9 @@ typedef struct {
 } CuaStepsOut;
 
 typedef struct {
-    CuaCursor ops;
-    CuaCursor deltas;
-    CuaCursor values;
+    CuaByteCursor ops;
+    CuaByteCursor deltas;
+    CuaByteCursor values;
     CuaBatchSummary summary; /* of the batch that was decoded last */
 } CuaStepsIn;
 

@@ -31,19 +31,19 @@ static GString *opening_records(void)
 
 int LLVMFuzzerTestOneInput(const guint8 *bytes, size_t size)
 {
-    CuaCursor input = {.at = bytes, .end = bytes + size};
+    CuaByteCursor input = {.at = bytes, .end = bytes + size};
     const guint8 *sizes = cua_cursor_take(&input, CUA_STREAM_COUNT - 1);
     if (!sizes)
         return 0;
-    CuaCursor streams[CUA_STREAM_COUNT];
+    CuaByteCursor streams[CUA_STREAM_COUNT];
     for (guint i = 1; i < CUA_STREAM_COUNT; i++) {
         const guint8 *start = cua_cursor_take(&input, MIN(sizes[i - 1], cua_cursor_left(&input)));
-        streams[i] = (CuaCursor){.at = start, .end = input.at};
+        streams[i] = (CuaByteCursor){.at = start, .end = input.at};
     }
     g_autoptr(GString) records = opening_records();
     g_string_append_len(records, (const char *)input.at, (gssize)cua_cursor_left(&input));
     const guint8 *start = (const guint8 *)records->str;
-    streams[CUA_STREAM_RECORDS] = (CuaCursor){.at = start, .end = start + records->len};
+    streams[CUA_STREAM_RECORDS] = (CuaByteCursor){.at = start, .end = start + records->len};
 
     g_autoptr(GString) trace = wrap_streams(streams, CUA_STREAM_COUNT);
     check_trace(trace->str, trace->len);

@@ -369,7 +369,7 @@ static void what_a_later_release_adds_is_passed_over(void **state G_GNUC_UNUSED)
     };
     /* clang-format on */
     static const guint8 ops[] = {1, 0, 0xff, 0xff, 7, 0, 0, 0, 0, 0}, deltas[] = {1, 2, 3};
-    CuaCursor streams[] = {
+    CuaByteCursor streams[] = {
         {records, records + sizeof records, FALSE},
         {ops, ops + sizeof ops, FALSE},
         {deltas, deltas + sizeof deltas, FALSE},

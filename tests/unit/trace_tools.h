@@ -73,7 +73,7 @@ static inline gboolean flat_read(Flat *flat, const char *path, CuaTraceInfo *inf
 }
 
 /* A binary trace of one chunk, with right checksums around any streams. */
-static inline GString *wrap_streams(const CuaCursor *streams, guint count)
+static inline GString *wrap_streams(const CuaByteCursor *streams, guint count)
 {
     g_autoptr(GString) payload = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
