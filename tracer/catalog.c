@@ -223,7 +223,8 @@ const CuaProbe *cua_catalog_probe(const CuaCatalog *catalog, guint32 id)
     return id < catalog->probes->len ? catalog->probes->pdata[id] : NULL;
 }
 
-guint32 cua_catalog_function(CuaCatalog *catalog, CuaFile *definer, const char *symbol)
+/* `definer` may be NULL. */
+static guint32 function_id(CuaCatalog *catalog, CuaFile *definer, const char *symbol)
 {
     guint32 module = definer ? cua_catalog_module_of(catalog, definer) : 0, id;
     if (intern(catalog->functions, g_strdup_printf("%u %s", module, symbol), &id)) {
@@ -272,7 +273,7 @@ guint32 cua_catalog_site(CuaCatalog *catalog, const CuaProbe *probe, CuaFile *ca
     CuaProbe *own = catalog->probes->pdata[probe->id];
     g_ptr_array_add(catalog->site_probes, own);
     if (!own->function)
-        own->function = cua_catalog_function(catalog, definer_of(catalog, probe), probe->symbol);
+        own->function = function_id(catalog, definer_of(catalog, probe), probe->symbol);
 
     /* A call that never returns may be its function's last instruction. */
     const CuaSymbol *around = key.offset ? cua_elf_function_at(caller->elf, key.offset - 1) : NULL;

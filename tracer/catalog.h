@@ -36,8 +36,6 @@ void cua_catalog_add_probe(CuaCatalog *catalog, CuaProbe *probe);
 /* NULL for an id that was never given. */
 const CuaProbe *cua_catalog_probe(const CuaCatalog *catalog, guint32 id);
 
-/* `definer` may be NULL. */
-guint32 cua_catalog_function(CuaCatalog *catalog, CuaFile *definer, const char *symbol);
 /* `caller` is NULL for code outside any file. Returns 0 for a call that --external leaves out. */
 guint32 cua_catalog_site(CuaCatalog *catalog, const CuaProbe *probe, CuaFile *caller,
                          guint64 caller_offset);

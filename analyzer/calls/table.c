@@ -29,7 +29,8 @@ void cua_table_free(CuaTable *table)
     g_free(table);
 }
 
-const char *cua_table_keep(CuaTable *table, const char *text)
+/* A copy of `text` that lives as long as the table. */
+static const char *keep(CuaTable *table, const char *text)
 {
     return text && *text ? g_string_chunk_insert(table->strings, text) : "";
 }
@@ -37,12 +38,12 @@ const char *cua_table_keep(CuaTable *table, const char *text)
 void cua_table_add(CuaTable *table, const CuaTableRow *row)
 {
     g_autofree char *name = cua_text_safe(row->name);
-    CuaTableRow copy = {.indent = cua_table_keep(table, row->indent),
-                        .name = cua_table_keep(table, name),
-                        .remark = cua_table_keep(table, row->remark),
+    CuaTableRow copy = {.indent = keep(table, row->indent),
+                        .name = keep(table, name),
+                        .remark = keep(table, row->remark),
                         .bold = row->bold};
     for (guint i = 0; i < table->count; i++)
-        copy.cells[i] = cua_table_keep(table, row->cells[i]);
+        copy.cells[i] = keep(table, row->cells[i]);
     g_array_append_val(table->rows, copy);
 }
 

@@ -29,8 +29,6 @@ CuaTable *cua_table_new(const CuaColumn *columns, guint count, const char *name_
 void cua_table_free(CuaTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaTable, cua_table_free)
 
-/* A copy of `text` that lives as long as the table. */
-const char *cua_table_keep(CuaTable *table, const char *text);
 void cua_table_add(CuaTable *table, const CuaTableRow *row);
 /* Appends the table under a heading and its dimmed `aside`, apart from earlier text. */
 void cua_table_render(const CuaTable *table, GString *out, const CuaStyle *style,

@@ -29,7 +29,8 @@ static void add_register(CuaDetails *details, guint index, guint64 value)
     add_text(details, keys[index], details->text[index]);
 }
 
-const char *cua_call_state(const CuaCall *call)
+/* "unfinished", "resumed", "untimed", or "" for a call that simply returned. */
+static const char *call_state(const CuaCall *call)
 {
     if (call->flags & CUA_CALL_UNTIMED)
         return "untimed";
@@ -41,7 +42,7 @@ const char *cua_call_state(const CuaCall *call)
 void cua_call_details(const CuaCall *call, CuaDetails *details)
 {
     details->count = 0;
-    add_text(details, "state", cua_call_state(call));
+    add_text(details, "state", call_state(call));
     for (guint i = 0; call->arguments && i < CUA_ARGUMENT_COUNT; i++)
         add_register(details, i, call->arguments[i]);
     if (call->flags & CUA_CALL_HAS_RESULT)

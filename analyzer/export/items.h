@@ -7,8 +7,6 @@ static inline gboolean cua_call_has_details(const CuaCall *call)
     return call->arguments || (call->flags & ~CUA_CALL_RECURSIVE);
 }
 
-/* "unfinished", "resumed", "untimed", or "" for a call that simply returned. */
-const char *cua_call_state(const CuaCall *call);
 void cua_call_details(const CuaCall *call, CuaDetails *details);
 
 /* These hand items to the walk's format. */

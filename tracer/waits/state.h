@@ -293,8 +293,6 @@ void cua_pipes_find_peer(CuaThreadState *state);
 
 /* totals.c */
 void cua_totals_exit(CuaThreadState *state, const CuaExitMessage *message);
-/* Works out process->end.end_ns from what is known by now. */
-void cua_totals_settle_end(CuaProcessState *owner);
 /* It has been seen dead, and is sampled no more. */
 void cua_totals_died(CuaProcessState *owner, guint64 time_ns);
 void cua_totals_finish(CuaProcessState *owner);

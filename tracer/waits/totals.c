@@ -3,7 +3,8 @@
 
 #include <sys/wait.h>
 
-void cua_totals_settle_end(CuaProcessState *owner)
+/* Works out process->end.end_ns from what is known by now. */
+static void settle_end(CuaProcessState *owner)
 {
     /* Closing files and unmapping memory come after the guest's last word, and the parent waits. */
     guint64 end_ns = MAX(owner->woke_parent_ns, owner->exit_ns);
@@ -16,7 +17,7 @@ void cua_totals_died(CuaProcessState *owner, guint64 time_ns)
     CuaProcessEnd *end = &owner->process->end;
     owner->is_dead = TRUE;
     end->end_ns = end->end_ns ? MIN(end->end_ns, time_ns) : time_ns;
-    cua_totals_settle_end(owner);
+    settle_end(owner);
 }
 
 static void set_usage(CuaProcessEnd *end, const CuaUsage *usage)
@@ -34,7 +35,7 @@ void cua_totals_exit(CuaThreadState *state, const CuaExitMessage *message)
     CuaProcessState *owner = cua_process_state(process);
     CuaProcessEnd *end = &process->end;
     owner->exit_ns = cua_thread_time(state, message->thread.ticks);
-    cua_totals_settle_end(owner);
+    settle_end(owner);
     if ((message->flags & CUA_EXITING_HAS_STATUS) && !(end->flags & CUA_EXIT_HAS_STATUS)) {
         end->flags |= CUA_EXIT_HAS_STATUS;
         end->status = W_EXITCODE(message->code & 0xff, 0);
@@ -64,7 +65,7 @@ void cua_waits_reaped(CuaWaits *waits, CuaProcess *process, const struct rusage 
     };
     if (process->pid == waits->session->command_pid) {
         owner->woke_parent_ns = cua_now_ns();
-        cua_totals_settle_end(owner);
+        settle_end(owner);
     }
 }
 
