@@ -5,13 +5,15 @@
 #define MASK "***"
 
 static const char *const secret_endings[] = {
-    "password",  "passwd",    "passphrase", "secret",     "token",       "apikey",
-    "accesskey", "secretkey", "privatekey", "credential", "credentials", "authorization",
-    "cookie",    "signature", "storepass",  "keypass",    "sessionid",   NULL,
+    "password",    "passwd",        "passphrase",    "secret",     "token",
+    "apikey",      "accesskey",     "secretkey",     "privatekey", "credential",
+    "credentials", "authorization", "cookie",        "signature",  "storepass",
+    "keypass",     "sessionid",     "secretkeybase", NULL,
 };
 
 /* Too short to be recognised inside a longer word: "bypass", "oauth". */
-static const char *const secret_words[] = {"pass", "pwd", "auth", "sig", "passin", "passout", NULL};
+static const char *const secret_words[] = {"pass", "pw",     "pwd",     "auth",
+                                           "sig",  "passin", "passout", NULL};
 
 /* Tokens that say what they are. */
 static const char *const token_prefixes[] = {
@@ -94,6 +96,11 @@ static gboolean is_token(const char *word, gsize size)
 static const char *mask_value(GString *out, const char *text, const char *stops)
 {
     char quote[2] = {0};
+    /* JSON inside a shell's double quotes has its own quotes escaped. */
+    if (g_str_has_prefix(text, "\\\"")) {
+        g_string_append(out, "\\\"" MASK);
+        return strstr(text + 2, "\\\"") ?: text + strlen(text);
+    }
     if (*text == '"' || *text == '\'') {
         quote[0] = *text;
         stops = quote;
@@ -127,7 +134,7 @@ static const char *mask_authority(GString *out, const char *text)
 static const char *mask_after_name(GString *out, const char *rest, gboolean is_option,
                                    gboolean leads)
 {
-    const char *value = rest + strspn(rest, "\"'");
+    const char *value = rest + strspn(rest, "\\\"'");
     const char *stops = leads ? "" : " \t\n&;\"'";
     if (*value == '=') {
         value++;
@@ -144,6 +151,16 @@ static const char *mask_after_name(GString *out, const char *rest, gboolean is_o
     return mask_value(out, value, stops);
 }
 
+/* Go's MySQL driver takes USER:PASSWORD@tcp(HOST)/DATABASE. Returns the "@", or NULL. */
+static const char *find_dsn_host(const char *colon)
+{
+    enum { LONGEST_PASSWORD = 256 };
+    for (const char *c = colon; *c && *c != ' ' && c - colon < LONGEST_PASSWORD; c++)
+        if (*c == '@' && (g_str_has_prefix(c, "@tcp(") || g_str_has_prefix(c, "@unix(")))
+            return c;
+    return NULL;
+}
+
 static const char *mask_word(GString *out, const char *word, gboolean leads)
 {
     const char *rest = word;
@@ -155,6 +172,8 @@ static const char *mask_word(GString *out, const char *word, gboolean leads)
         return rest;
     }
 
+    gboolean is_query_key =
+        out->len && strchr("?&", out->str[out->len - 1]) && g_str_has_prefix(word, "key=");
     g_string_append_len(out, word, (gssize)size);
     if (!strncmp(rest, "://", 3)) {
         g_string_append(out, "://");
@@ -164,7 +183,12 @@ static const char *mask_word(GString *out, const char *word, gboolean leads)
         g_string_append_c(out, ' ');
         return mask_value(out, rest + 1, " \t\n\"'");
     }
-    if (*rest && strchr("=: \"'", *rest) && is_secret_name(word, size))
+    const char *dsn_end = *rest == ':' ? find_dsn_host(rest) : NULL;
+    if (dsn_end) {
+        g_string_append(out, ":" MASK);
+        return dsn_end;
+    }
+    if (*rest && strchr("=: \\\"'", *rest) && (is_secret_name(word, size) || is_query_key))
         return mask_after_name(out, rest, *word == '-', leads);
     return rest;
 }
@@ -188,6 +212,9 @@ char *cua_secrets_mask_text(const char *text)
 
 static gboolean is_secret_option(const char *argument)
 {
+    /* As in `aws configure set aws_secret_access_key VALUE`. */
+    if (g_str_has_suffix(argument, "aws_secret_access_key"))
+        return TRUE;
     if (argument[0] != '-' || g_str_has_prefix(argument, "--no-"))
         return FALSE;
     for (const char *c = argument; *c; c++)

@@ -23,6 +23,9 @@ static void masks_the_values_of_secret_options(G_GNUC_UNUSED void **state)
     check("java|-Ddb.password=x|Main", "java|-Ddb.password=***|Main");
     check("env|AWS_SECRET_ACCESS_KEY=x|PGPASSWORD=y|psql",
           "env|AWS_SECRET_ACCESS_KEY=***|PGPASSWORD=***|psql");
+    check("env|SECRET_KEY_BASE=x|tool|--pw=y", "env|SECRET_KEY_BASE=***|tool|--pw=***");
+    check("aws|configure|set|aws_secret_access_key|x",
+          "aws|configure|set|aws_secret_access_key|***");
     check("openssl|rsa|-passin|pass:x", "openssl|rsa|-passin|***");
 }
 
@@ -45,12 +48,16 @@ static void masks_urls_headers_and_tokens(G_GNUC_UNUSED void **state)
           "curl|-d|{\"user\":\"ann\",\"password\":\"***\"}");
     check("git|clone|https://ghp_0123456789abcdefghij@h/r", "git|clone|https://***@h/r");
     check("tool|ghp_0123456789abcdefghij", "tool|***");
+    check("wget|https://h/p?key=abc&b=2", "wget|https://h/p?key=***&b=2");
+    check("tool|ann:p@ss@tcp(db:3306)/x", "tool|ann:***@tcp(db:3306)/x");
 }
 
 static void masks_inside_shell_commands(G_GNUC_UNUSED void **state)
 {
     check("sh|-c|TOKEN=abc run --password 'x y' && mysql -pz db",
           "sh|-c|TOKEN=*** run --password '***' && mysql -p*** db");
+    check("sh|-c|post \"{\\\"token\\\": \\\"abc\\\"}\" h",
+          "sh|-c|post \"{\\\"token\\\": \\\"***\\\"}\" h");
     check("bash|-ec|curl -H 'Authorization: Bearer abc' h",
           "bash|-ec|curl -H 'Authorization: ***' h");
 }
