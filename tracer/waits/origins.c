@@ -8,11 +8,13 @@
 
 #include "tracer/unwind.h"
 
-enum { LARGEST_SCRIPT_BYTES = 1 << 20, MOST_WORDS = 64, MOST_SCRIPTS = 4096 };
+enum { LARGEST_SCRIPT_BYTES = 1 << 20, MOST_WORDS = 64, MOST_SCRIPTS = 4096, MOST_SOURCED = 16 };
 #define SEPARATORS " \t\r\n\"'`;|&()<>"
 
 struct CuaScript {
     char *name;
+    char *folder;
+    GPtrArray *sourced;        /* the names of the files that it reads with `.` */
     GHashTable *lines_of_word; /* GArrays of line numbers, ascending */
 };
 
@@ -22,6 +24,8 @@ void cua_script_free(gpointer data)
     if (!script)
         return;
     g_free(script->name);
+    g_free(script->folder);
+    g_ptr_array_unref(script->sourced);
     g_hash_table_unref(script->lines_of_word);
     g_free(script);
 }
@@ -44,8 +48,27 @@ static void index_word(CuaScript *script, const char *word, guint line)
         g_array_append_val(lines, line);
 }
 
+/* What precedes the path in "$HERE/lib.sh" or "$(dirname "$0")/lib.sh" is taken to be the script's
+ * own folder. */
+static void note_sourced(CuaScript *script, const char *text)
+{
+    text += strspn(text, " \t");
+    if (!g_str_has_prefix(text, ". ") && !g_str_has_prefix(text, "source "))
+        return;
+    const char *name = strchr(text, ' ');
+    name += strspn(name, " \"'");
+    if (*name == '$' || *name == '`') {
+        const char *slash = strchr(strpbrk(name, ")}") ?: name, '/');
+        name = slash ? slash + 1 : "";
+    }
+    gsize size = strcspn(name, SEPARATORS);
+    if (size && script->sourced->len < MOST_SOURCED)
+        g_ptr_array_add(script->sourced, g_strndup(name, size));
+}
+
 static void index_line(CuaScript *script, char *text, guint line)
 {
+    note_sourced(script, text);
     char *rest = NULL;
     for (char *word = strtok_r(text, SEPARATORS, &rest); word && *word != '#';
          word = strtok_r(NULL, SEPARATORS, &rest)) {
@@ -64,6 +87,8 @@ static CuaScript *read_script(const char *path)
 
     CuaScript *script = g_new0(CuaScript, 1);
     script->name = g_path_get_basename(path);
+    script->folder = g_path_get_dirname(path);
+    script->sourced = g_ptr_array_new_with_free_func(g_free);
     script->lines_of_word =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     char *rest = text;
@@ -141,9 +166,15 @@ static gboolean has_line(const GArray *lines, guint line)
     return lines && bsearch(&line, lines->data, lines->len, sizeof line, compare_lines);
 }
 
+typedef struct {
+    const CuaScript *script;
+    guint line;
+    guint score; /* 0 if no line matches */
+} Match;
+
 /* Of the lines that have the program's name, the one with most of its arguments; of equals, the
  * next one from where the script last was. */
-static guint best_line(const CuaScript *script, const char *const *words, guint cursor)
+static Match best_line(const CuaScript *script, const char *const *words, guint cursor)
 {
     const GArray *lines_of[MOST_WORDS];
     guint count = 0;
@@ -157,18 +188,32 @@ static guint best_line(const CuaScript *script, const char *const *words, guint 
     const GArray *with_path = count && strchr(words[0], '/')
                                   ? g_hash_table_lookup(script->lines_of_word, words[0])
                                   : NULL;
-    guint best = 0;
-    guint best_score = 0;
+    Match best = {0};
     for (guint i = 0; candidates && i < candidates->len; i++) {
         guint line = g_array_index(candidates, guint, i);
         guint matches = has_line(with_path, line);
         for (guint j = 0; j < count; j++)
             matches += has_line(lines_of[j], line);
         guint score = matches * 2 + (line > cursor);
-        if (score > best_score && (lines_of[0] || matches >= 2)) {
-            best = line;
-            best_score = score;
-        }
+        if (score > best.score && (lines_of[0] || matches >= 2))
+            best = (Match){script, line, score};
+    }
+    return best;
+}
+
+/* A line of a sourced file wins only if it has more of the words. */
+static Match best_match(const CuaProcessState *owner, const char *const *words, guint cursor)
+{
+    const CuaScript *script = owner->script;
+    Match best = best_line(script, words, cursor);
+    for (guint i = 0; i < script->sourced->len; i++) {
+        const char *name = script->sourced->pdata[i];
+        const CuaScript *sourced = script_at(owner->waits, script->folder, name);
+        if (!sourced && owner->cwd)
+            sourced = script_at(owner->waits, owner->cwd, name);
+        Match match = sourced ? best_line(sourced, words, G_MAXUINT) : (Match){0};
+        if (match.score > best.score)
+            best = match;
     }
     return best;
 }
@@ -199,11 +244,12 @@ static void guess_origin(CuaProcessState *owner, const char *const *argv, const 
     CuaProcessState *runner = parent && parent->waits ? parent->waits : owner;
     if (runner->script != owner->script)
         runner = owner;
-    guint line = best_line(owner->script, words, runner->script_cursor);
-    if (!line)
+    Match match = best_match(owner, words, runner->script_cursor);
+    if (!match.score)
         return;
-    runner->script_cursor = line;
-    g_autofree char *site = g_strdup_printf("%s:%u", owner->script->name, line);
+    if (match.script == owner->script)
+        runner->script_cursor = match.line;
+    g_autofree char *site = g_strdup_printf("%s:%u", match.script->name, match.line);
     cua_origins_set(owner, site, TRUE);
 }
 
