@@ -60,7 +60,7 @@ gboolean cua_runtime_parks(const CuaNames *names, const CuaThread *thread, const
     }
     if (wait->category != CUA_LOCK || wait->target[0] == '/')
         return FALSE;
-    if (schedules_itself(thread, wait))
+    if (schedules_itself(thread, wait) || g_str_equal(wait->call, "pthread_exit"))
         return TRUE;
     return woken && !strstr(wait->call, "mutex") && stack_has(names, wait, parking) &&
            !stack_has(names, wait, contending);

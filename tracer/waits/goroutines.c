@@ -26,7 +26,8 @@ void cua_goroutines_judge(CuaProcessState *owner, CuaWaitDraft *draft)
 
     if (!(is_parked || strstr(draft->call, "epoll")) || !is_go(owner))
         return;
-    if (!is_parked && (!draft->deadline_ns || draft->category == CUA_SOCKET))
+    gboolean on_network = draft->category == CUA_SOCKET || draft->category == CUA_DNS;
+    if (!is_parked && (!draft->deadline_ns || on_network))
         return;
     draft->category = CUA_SLEEP;
     draft->flags &= ~CUA_WAIT_CONDITION;

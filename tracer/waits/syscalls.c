@@ -113,7 +113,7 @@ static void apply_watched(CuaProcess *process, const GArray *fds, CuaWaitDraft *
     }
     cua_target_apply(cua_process_state(process), &best, draft);
     draft->watches_connection = best.kind == CUA_TARGET_PEER;
-    draft->wakeable = draft->category != CUA_SOCKET;
+    draft->wakeable = draft->category != CUA_SOCKET && draft->category != CUA_DNS;
 }
 
 static void list_polled(pid_t pid, const guint64 *arguments, GArray *fds)
@@ -288,6 +288,14 @@ static const Channel *channel_of(const CuaThreadState *state)
     return NULL;
 }
 
+/* A main thread that has left stays a zombie for as long as the other threads live. */
+static gboolean has_left_others(const CuaThreadState *state, char proc_state)
+{
+    CuaProcess *process = state->thread->process;
+    return proc_state == 'Z' && process->threads->len > 1 &&
+           state->thread == cua_process_main_thread(process);
+}
+
 /* For a thread in no call that we know, or whose call we may not see. */
 static gboolean sight_by_state(CuaThreadState *state, CuaWaitDraft *draft)
 {
@@ -296,6 +304,11 @@ static gboolean sight_by_state(CuaThreadState *state, CuaWaitDraft *draft)
     if (!cua_proc_stat(state->waits, NULL, thread->process->pid, thread->tid, &stat))
         return FALSE;
     state->hints[CUA_OTHER] += stat.state == 't';
+    if (has_left_others(state, stat.state)) {
+        draft->category = CUA_LOCK;
+        draft->call = "pthread_exit";
+        return TRUE;
+    }
     if (!strchr("SDTI", stat.state))
         return FALSE;
     const Channel *channel = stat.state == 'T' ? NULL : channel_of(state);
@@ -325,7 +338,8 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaWaitSpan *span, guint64 ear
                          "syscall", text, sizeof text)) {
         if ((errno != EPERM && errno != EACCES) || !sight_by_state(state, draft))
             return FALSE;
-        note_denial(state);
+        if (!draft->call)
+            note_denial(state);
         return TRUE;
     }
     if (*text == 'r')
@@ -343,7 +357,8 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaWaitSpan *span, guint64 ear
     }
     if (!cua_syscall_describe(state, &call, draft)) {
         gboolean blocked = sight_by_state(state, draft);
-        draft->call = *text == '-' && draft->category == CUA_FILE ? "page fault" : "";
+        if (!draft->call)
+            draft->call = *text == '-' && draft->category == CUA_FILE ? "page fault" : "";
         return blocked;
     }
     /* Opening a FIFO waits for its other end. */
