@@ -7,7 +7,7 @@
 #define MIN_WORK_NS CUA_MS
 
 /* These bound the cost of one search. */
-enum { MAX_SIBLINGS = 256, MAX_SPANS = 64 };
+enum { MAX_SIBLINGS = 256, MAX_SPANS = 64, MAX_RESOLVERS = 16 };
 
 typedef struct {
     CuaPathStretch stretch;
@@ -102,4 +102,19 @@ CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, gu
             best = candidate;
     }
     return best.stretch;
+}
+
+CuaPathStretch cua_handoff_find_lookup(const CuaThread *poller, const CuaWait *wait)
+{
+    const GPtrArray *threads = poller->process->threads;
+    guint64 middle_ns = wait->start_ns + wait->duration_ns / 2;
+    guint count = count_started(threads, middle_ns);
+    for (guint i = count - MIN(count, MAX_RESOLVERS); i < count; i++) {
+        const CuaThread *sibling = threads->pdata[i];
+        guint index = cua_thread_find_span(sibling, middle_ns);
+        const CuaWait *own = index < sibling->span_count ? sibling->spans[index].wait : NULL;
+        if (own && own->category == CUA_DNS)
+            return (CuaPathStretch){sibling, own->start_ns, cua_wait_end_ns(own)};
+    }
+    return (CuaPathStretch){0};
 }

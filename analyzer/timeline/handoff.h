@@ -10,3 +10,7 @@
  * stretch has no thread if there is no such sibling. */
 CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
                                 guint64 to_ns, const bool *busy);
+
+/* The name look-up that a sibling was in during `wait`; without a thread if there is none. curl
+ * and its like resolve in a thread of their own, and poll with growing time-outs meanwhile. */
+CuaPathStretch cua_handoff_find_lookup(const CuaThread *poller, const CuaWait *wait);

@@ -135,6 +135,17 @@ static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWa
     return to_ns < cua_wait_end_ns(wait);
 }
 
+static gboolean follow_lookup(Walk *walk, const CuaThread *thread, const CuaWait *wait,
+                              guint64 from_ns)
+{
+    if (wait->category != CUA_SLEEP || !cua_wait_polls(wait))
+        return FALSE;
+    CuaPathStretch lookup = cua_handoff_find_lookup(thread, wait);
+    if (lookup.thread)
+        descend(walk, thread, lookup.thread, MAX(lookup.start_ns, from_ns), lookup.end_ns);
+    return lookup.thread != NULL;
+}
+
 static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, guint64 from_ns,
                       Chain *chain)
 {
@@ -145,6 +156,8 @@ static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, 
             return;
     }
     if (peer.kind == CUA_PEER_NONE) {
+        if (follow_lookup(walk, thread, wait, from_ns))
+            return;
         if (cua_runtime_parks(walk->timeline->names, thread, wait) &&
             follow_siblings(walk, thread, wait, from_ns))
             return;
@@ -153,6 +166,11 @@ static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, 
     if (peer.kind == CUA_PEER_JOINED || peer.kind == CUA_PEER_REAPED ||
         peer.kind == CUA_PEER_POLLED)
         *chain = (Chain){peer, wait, FALSE};
+    CuaPeer client = cua_peers_client(thread, wait, &peer);
+    if (client.process) {
+        follow(walk, thread, &peer, MAX(from_ns, client.end_ns));
+        follow(walk, thread, &client, from_ns);
+    }
     follow(walk, thread, &peer, from_ns);
 }
 

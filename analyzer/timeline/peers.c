@@ -1,6 +1,7 @@
 #include "analyzer/timeline/peers.h"
 
 #include <string.h>
+#include <sys/wait.h>
 
 #include "analyzer/timeline/runtime.h"
 
@@ -8,6 +9,8 @@
 #define NOTICE_NS (15 * CUA_MS)
 /* A sampled instant is less exact. */
 #define SAMPLE_NS (30 * CUA_MS)
+/* A client and what kept it waiting end within this time of each other. */
+#define TOGETHER_NS (50 * CUA_MS)
 /* The stages of a pipeline start within this time of each other. */
 #define PIPELINE_NS (200 * CUA_MS)
 /* These bound the cost of one search. */
@@ -193,6 +196,51 @@ CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
                          writes ? 1 : -1, process, wait);
     }
     return process_peer(CUA_PEER_PIPED, peer);
+}
+
+/* What a process waited for at an instant; for a subshell or a wrapper, what its command did. */
+static const CuaWait *innermost_wait(const CuaProcess *process, guint64 time_ns)
+{
+    for (guint depth = 0; depth < MAX_STAGES && process->threads->len; depth++) {
+        const CuaThread *thread = process->threads->pdata[0];
+        guint index = cua_thread_find_span(thread, time_ns);
+        const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
+        guint started = count_before(process->children, offsetof(CuaProcess, start_ns), time_ns);
+        if (!wait || wait->category != CUA_CHILD || !started)
+            return wait;
+        process = process->children->pdata[started - 1];
+    }
+    return NULL;
+}
+
+/* Whether, half-way through `wait`, the process waited for an answer, a file lock or a FIFO. */
+static gboolean is_kept_waiting(const CuaProcess *process, const CuaWait *wait)
+{
+    const CuaProcessEnd *exit = &process->exit;
+    if (exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status))
+        return FALSE;
+    guint64 from_ns = MAX(wait->start_ns, process->start_ns);
+    const CuaWait *own = innermost_wait(process, from_ns / 2 + cua_wait_end_ns(wait) / 2);
+    if (!own || own->category == CUA_FILE)
+        return FALSE;
+    return own->category == CUA_SOCKET ? !strstr(own->call, "accept") : own->target[0] == '/';
+}
+
+CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const CuaPeer *reaped)
+{
+    const GPtrArray *children = thread->process->children;
+    guint started =
+        reaped->kind == CUA_PEER_REAPED
+            ? count_before(children, offsetof(CuaProcess, start_ns), cua_wait_end_ns(wait))
+            : 0;
+    for (guint i = started; i-- > started - MIN(started, MAX_STAGES);) {
+        const CuaProcess *child = children->pdata[i];
+        if (child->start_ns <= reaped->start_ns)
+            break;
+        if (distance_ns(child, wait) <= TOGETHER_NS && is_kept_waiting(child, wait))
+            return process_peer(CUA_PEER_REAPED, child);
+    }
+    return (CuaPeer){.kind = CUA_PEER_NONE};
 }
 
 typedef struct {

@@ -35,3 +35,7 @@ CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait);
 /* For a span that went mostly to pipe waits below the threshold, which name no peer: the child or
  * the stage of the pipeline that was at work meanwhile. */
 CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span);
+
+/* A client ends together with the server or the lock's holder that kept it waiting, and chance
+ * decides which of them `wait` reaps. If that was not the client, this finds it. */
+CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const CuaPeer *reaped);

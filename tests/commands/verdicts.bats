@@ -111,3 +111,47 @@ judge_shell() {
     program=(make -s -j8)
     judge all sleep '"sleep 0.8"'
 }
+
+@test "a script's wait for a lock is not blamed on its background job that holds it" {
+    printf '%s\n' 'flock data.lock sh -c "touch held; sleep 1" &' \
+        'until [ -e held ]; do sleep 0.01; done' '(flock data.lock true; true)' wait >locks.sh
+    for shell in bash dash; do
+        rm -f held
+        program=("$shell" locks.sh)
+        judge lock lock 'data.lock.*locks.sh:3'
+    done
+}
+
+@test "dash has sites in a file that the script sources" {
+    mkdir lib
+    printf '%s\n' 'nap() {' 'sleep 0.4' '}' >lib/nap.sh
+    # shellcheck disable=SC2016
+    printf '%s\n' '. "$(dirname "$0")/lib/nap.sh"' nap true >main.sh
+    program=(dash main.sh)
+    judge sleep sleep 'nap.sh:2'
+}
+
+@test "the path goes on in the threads that a main thread has left" {
+    cc -g -pthread -o leave "$SLOW/leave.c"
+    program=(./leave)
+    judge sleep sleep 'usleep at leave.c'
+}
+
+# judge_lookup TEXT COMMAND...: in a private network whose resolver never answers.
+judge_lookup() {
+    unshare -rmn true || skip "user namespaces are not allowed"
+    sh "$BATS_TEST_DIRNAME/../cases/waits/slow-dns/wrap" cua run -q -- "${@:2}" || true
+    cua report --json --only "$WAITS" |
+        jq -e --arg text "$1" '.breakdown.dns > 600e6 and (.verdict | contains($text))'
+}
+
+@test "curl's polling for its resolver thread is DNS" {
+    need curl
+    judge_lookup config.example curl -s --noproxy '*' http://config.example/
+}
+
+@test "Go's own resolver is DNS" {
+    need go
+    CGO_ENABLED=0 go build -o slow "$SLOW/slow.go"
+    judge_lookup 127.0.0.1:53 ./slow dns
+}

@@ -37,6 +37,7 @@ func main() {
 		"socket": ask,
 		"pool":   func() { elsewhere(ask) },
 		"worker": func() { elsewhere(compute) },
+		"dns":    func() { net.LookupHost("config.example") },
 		"child":  func() { exec.Command("sleep", "0.6").Output() },
 	}[os.Args[1]]()
 }
