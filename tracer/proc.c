@@ -68,17 +68,30 @@ GArray *cua_proc_threads(pid_t pid)
     return threads;
 }
 
+static void append_children_of_thread(GArray *queue, pid_t pid, pid_t tid)
+{
+    g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+    g_autofree char *text = cua_proc_read(pid, name, NULL);
+    pid_t child;
+    for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10));)
+        g_array_append_val(queue, child);
+}
+
 void cua_proc_append_children(GArray *queue, pid_t pid)
 {
     g_autoptr(GArray) threads = cua_proc_threads(pid);
-    for (guint i = 0; i < threads->len; i++) {
-        g_autofree char *name =
-            g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
-        g_autofree char *text = cua_proc_read(pid, name, NULL);
-        pid_t child;
-        for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10));)
-            g_array_append_val(queue, child);
-    }
+    for (guint i = 0; i < threads->len; i++)
+        append_children_of_thread(queue, pid, g_array_index(threads, pid_t, i));
+}
+
+gboolean cua_proc_has_child(pid_t pid, pid_t tid, pid_t child)
+{
+    g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    append_children_of_thread(children, pid, tid);
+    for (guint i = 0; i < children->len; i++)
+        if (!child || g_array_index(children, pid_t, i) == child)
+            return TRUE;
+    return FALSE;
 }
 
 pid_t cua_proc_find_process(pid_t ancestor, pid_t own_pid, gboolean (*accept)(pid_t, void *),

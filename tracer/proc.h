@@ -17,6 +17,8 @@ gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size);
 GArray *cua_proc_threads(pid_t pid);
 /* Appends the children of all its threads to an array of pid_t. */
 void cua_proc_append_children(GArray *queue, pid_t pid);
+/* Whether thread `tid` forked `child`, or with 0 any child, that has yet to be reaped. */
+gboolean cua_proc_has_child(pid_t pid, pid_t tid, pid_t child);
 
 /* Our number for the descendant of `ancestor` that, in a pid namespace below ours, knows itself as
  * `own_pid`; `accept` chooses among several. 0 if there is none. */

@@ -1,5 +1,6 @@
 /* Lets every tracee go, with its memory as it would be had we never come. */
 #include "format/compare.h"
+#include "tracer/proc.h"
 #include "tracer/ptrace/dispatch.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/restart.h"
@@ -105,8 +106,15 @@ static int parents_first(const void *a, const void *b)
  * not discarded, and would wake a thread that is free already. Hence the order. */
 static void let_frozen_go(CuaPtracer *ptracer, gboolean only_vforked)
 {
-    g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
-    g_ptr_array_sort(all, parents_first);
+    g_autoptr(GPtrArray) listed = cua_tracee_list(ptracer, NULL);
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    /* Within a process, threads with children go first: a vfork child is free before them. */
+    for (guint i = 0; i < listed->len; i++) {
+        CuaTracee *tracee = listed->pdata[i];
+        g_ptr_array_insert(all, cua_proc_has_child(tracee->group->pid, tracee->tid, 0) ? 0 : -1,
+                           tracee);
+    }
+    g_ptr_array_sort(all, parents_first); /* which is stable */
     for (guint i = 0; i < all->len; i++) {
         CuaTracee *tracee = all->pdata[i];
         if (tracee->frozen && (tracee->group->vforked || !only_vforked))

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -12,7 +11,7 @@
 
 /* The kernel's own codes for a call that starts again if no handler runs. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
-enum { TAKER_PATIENCE_NS = 20 * CUA_MS, TAKER_POLL_US = 20 };
+enum { TAKER_PATIENCE_NS = 200 * CUA_MS, TAKER_POLL_US = 20 };
 /* The places of these arguments in write, sendto and recvfrom. */
 enum { BUFFER = 1, SIZE = 2, FLAGS = 3 };
 
@@ -163,14 +162,10 @@ static void await_taker(const GPtrArray *tracees, pid_t pid)
 /* The kernel wakes the thread that forked `child` if it can, and else any other. */
 static gboolean forker_sleeps(const GPtrArray *tracees, pid_t child)
 {
-    g_autofree char *word = g_strdup_printf(" %d ", child);
     for (guint i = 0; i < tracees->len; i++) {
         const CuaTracee *tracee = tracees->pdata[i];
-        g_autofree char *name = g_strdup_printf("task/%d/children", tracee->tid);
-        g_autofree char *text = cua_proc_read(tracee->group->pid, name, NULL);
-        g_autofree char *children = g_strconcat(" ", text, NULL);
         CuaStatus status;
-        if (strstr(children, word))
+        if (cua_proc_has_child(tracee->group->pid, tracee->tid, child))
             return cua_status_read(tracee->tid, &status) && status.state == 'S';
     }
     return FALSE;

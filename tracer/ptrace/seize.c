@@ -42,9 +42,8 @@ static GArray *threads_in_order(pid_t pid)
     guint childless = 0;
     for (guint i = 0; i < all->len; i++) {
         pid_t tid = g_array_index(all, pid_t, i);
-        g_autofree char *name = g_strdup_printf("task/%d/children", tid);
-        g_autofree char *children = cua_proc_read(pid, name, NULL);
-        g_array_insert_val(ordered, children && *children ? ordered->len : childless++, tid);
+        g_array_insert_val(ordered, cua_proc_has_child(pid, tid, 0) ? ordered->len : childless++,
+                           tid);
     }
     return ordered;
 }
