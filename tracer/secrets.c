@@ -5,10 +5,10 @@
 #define MASK "***"
 
 static const char *const secret_endings[] = {
-    "password",    "passwd",        "passphrase",    "secret",     "token",
-    "apikey",      "accesskey",     "secretkey",     "privatekey", "credential",
-    "credentials", "authorization", "cookie",        "signature",  "storepass",
-    "keypass",     "sessionid",     "secretkeybase", NULL,
+    "password",   "passwd",      "passphrase", "secret",     "token",       "apikey",
+    "accesskey",  "secretkey",   "privatekey", "credential", "credentials", "authorization",
+    "cookie",     "signature",   "storepass",  "keypass",    "sessionid",   "secretkeybase",
+    "tokenvalue", "secretvalue", NULL,
 };
 
 /* Too short to be recognised inside a longer word: "bypass", "oauth". */
@@ -116,6 +116,10 @@ static const char *mask_value(GString *out, const char *text, const char *stops)
 static const char *mask_authority(GString *out, const char *text)
 {
     const char *at = memrchr(text, '@', strcspn(text, "/ \t\n"));
+    /* A password may hold a slash; what follows a colon is otherwise a port. */
+    const char *port = text + strcspn(text, ":/[ \t\n");
+    if (!at && *port == ':' && !strchr("/ \t\n?", port[1 + strspn(port + 1, "0123456789")]))
+        at = memrchr(text, '@', strcspn(text, " \t\n"));
     if (!at)
         return text;
     const char *colon = memchr(text, ':', at - text);

@@ -41,6 +41,8 @@ static void masks_the_short_options_of_known_programs(G_GNUC_UNUSED void **state
 static void masks_urls_headers_and_tokens(G_GNUC_UNUSED void **state)
 {
     check("psql|postgres://ann:p@ss@db:5432/x", "psql|postgres://ann:***@db:5432/x");
+    check("psql|postgres://ann:a/b@db/x", "psql|postgres://ann:***@db/x");
+    check("curl|http://h:80/a@b|--token-value=t", "curl|http://h:80/a@b|--token-value=***");
     check("wget|https://h/p?a=1&access_token=abc&b=2", "wget|https://h/p?a=1&access_token=***&b=2");
     check("curl|-H|Authorization: Basic YWJj", "curl|-H|Authorization: ***");
     check("curl|-H|X-Api-Key: abc", "curl|-H|X-Api-Key: ***");
