@@ -113,7 +113,8 @@ END
     for wrapper in "cua-lt -c --save" "cua-lt -c --probe breakpoint --save" "cua run -q -o"; do
         # shellcheck disable=SC2086
         /usr/bin/python3 "$WORKLOADS/core/terminal.py" $wrapper trace -E list cat
-        report_holds '(.truncated | not) and .apis[0].calls == 3 and .apis[0].unfinished == 1'
+        # Ctrl-C may come before cat has begun its third read.
+        report_holds '(.truncated | not) and .apis[0].calls - .apis[0].unfinished == 2'
     done
 }
 
