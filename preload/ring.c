@@ -36,25 +36,41 @@ static inline void put(Attempt *attempt, uint64_t word, uint64_t toggle)
     attempt->next++;
 }
 
-static void put_slot(Attempt *attempt, uint64_t meta, uint64_t value)
+static inline __attribute__((always_inline)) void put_slot(Attempt *attempt, uint64_t meta,
+                                                           uint64_t value)
 {
     put(attempt, meta, 1);
     put(attempt, value, 0);
 }
 
+/* The up to seven bytes at `at`, and maybe one more. */
+static inline uint64_t word_at(const uint8_t *bytes, uint32_t size, uint32_t at)
+{
+    uint64_t word = 0;
+    if (at + 8 <= size) {
+        __builtin_memcpy(&word, bytes + at, 8);
+    } else if (at < size && size >= 8) {
+        __builtin_memcpy(&word, bytes + size - 8, 8);
+        word >>= 8 * (at + 8 - size);
+    } else {
+        for (uint32_t i = at; i < size; i++)
+            word |= (uint64_t)bytes[i] << 8 * (i - at);
+    }
+    return word;
+}
+
 static void put_piece(Attempt *attempt, uint32_t kind, uint32_t flags, const uint8_t *bytes,
                       uint32_t size)
 {
-    put_slot(attempt, cua_slot_meta(CUA_SLOT_MESSAGE, kind, 0), size | flags);
-    uint32_t padded = (cua_piece_slots(size) - 1) * 14;
-    for (uint32_t at = 0; at < padded; at += 7) {
-        uint64_t word = 0;
-        if (at + 8 <= size)
-            __builtin_memcpy(&word, bytes + at, 8);
-        else if (at < size)
-            memcpy(&word, bytes + at, size - at);
-        put(attempt, word << 8, 1);
+    Attempt own = *attempt; /* stays in registers across the swaps */
+    put_slot(&own, cua_slot_meta(CUA_SLOT_MESSAGE, kind, 0), size | flags);
+    __builtin_prefetch((const char *)own.next + 1024, 1);
+    __builtin_prefetch((const char *)own.next + 1024 + 64, 1);
+    for (uint32_t at = 0; at < size; at += 14) {
+        put(&own, word_at(bytes, size, at) << 8, 1);
+        put(&own, word_at(bytes, size, at + 7) << 8, 1);
     }
+    *attempt = own;
 }
 
 static bool commit_to(Attempt *attempt, uint64_t head)
