@@ -16,7 +16,7 @@
 enum {
     SWEEP_NS = 20000000,
     /* A sweep may take this share of the time, however many tasks there are. */
-    SWEEP_BUDGET = 500,
+    SWEEP_BUDGET = 2000,
     /* How long a process's parent gets to report its status. */
     GRACE_NS = 30000000,
 };
@@ -390,7 +390,7 @@ void cua_tasks_sweep(CuaTasks *tasks, guint64 now_ns, gboolean at_once)
         else
             process->is_due = process->gone;
     }
-    const guint64 check_ns = 300;
+    const guint64 check_ns = 700;
     tasks->next_sweep_ns = now_ns + MAX((guint64)SWEEP_NS, checks * check_ns * SWEEP_BUDGET);
 }
 

@@ -141,9 +141,11 @@ static void add_to_sums(const CuaCall *call, CuaRingWaits *waits, int result, ui
     CuaCallKind kind = cua_call_kind(call);
     CuaCategory category = cua_kind_category(kind);
     bool writing = kind == CUA_KIND_WRITE;
-    int fd = writing || kind == CUA_KIND_READ
-                 ? (int)call->arguments[0]
-                 : cua_outcome_descriptor(call, result, end_ticks, &writing);
+    int fd = -1; /* copy_file_range takes only files, so asking would be two system calls wasted */
+    if (writing || kind == CUA_KIND_READ)
+        fd = (int)call->arguments[0];
+    else if (cua_call_id(call) != CUA_CALL_copy_file_range)
+        fd = cua_outcome_descriptor(call, result, end_ticks, &writing);
     if (fd >= 0)
         category = cua_descriptor_category(fd, writing, end_ticks);
     else if (category == CUA_SLEEP && cua_polled_child > 0)

@@ -13,7 +13,7 @@
 enum {
     BUSY_POLL_NS = 100000,
     CALLS_POLL_NS = 2000000,
-    WAITS_POLL_NS = 10000000,
+    WAITS_POLL_NS = 25000000,
     /* A turn that drains this many slots finds the program busy with calls. */
     BUSY_SLOTS = 512,
     PERMIT_NS = 300000000,
