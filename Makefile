@@ -19,6 +19,8 @@ GUEST_CFLAGS = $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(GUEST_SANITIZE) -fPIC -fvi
                -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -mgeneral-regs-only \
                -ftls-model=initial-exec -fasynchronous-unwind-tables
 GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-Bsymbolic
+# Every traced process maps it, and two segments fewer save each of them page faults.
+GUEST_LDFLAGS += -Wl,-z,noseparate-code
 
 # Targets that install packages do their work in a second make, which then sees those packages.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

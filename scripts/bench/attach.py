@@ -7,7 +7,7 @@ from .harness import Bench, Command, build_program, expect, measure, report_of
 from .table import Row
 
 THREADS = 100
-SECONDS = 5
+SECONDS = 15
 
 
 def sampling_cost(bench: Bench, work: str, period_ms: int) -> Row:

@@ -15,7 +15,7 @@
 #define LONGEST_PERIOD_NS (CUA_SECOND / 2)
 /* A round is followed by a pause of this many times its own CPU time. A service that we have
  * attached to is watched for long, and must not miss the core. */
-enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 480 };
+enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 560 };
 /* So many turns on a core between two looks are put down to preemption, not to other waits. */
 enum { FEW_RUNS = 3 };
 
