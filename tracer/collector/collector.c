@@ -192,7 +192,7 @@ static void recycle(CuaFeed *feed)
     feed->image = NULL;
     feed->answered = 0;
     feed->may_sleep_until_ns = 0;
-    feed->broken = feed->has_details = FALSE;
+    feed->broken = FALSE;
     offer(collector, feed->index);
 }
 

@@ -125,7 +125,7 @@ static guint32 tail_site(CuaFeed *feed, guint32 index, guint64 stack)
     return entry->site;
 }
 
-static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
+static Outcome take_call(CuaFeed *feed, CuaSlot slot, const guint64 *details, Bounds bounds)
 {
     CuaCollector *collector = feed->collector;
     guint32 kind = kind_of(slot.meta), index = site_of(slot.meta);
@@ -135,7 +135,6 @@ static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
         ns = feed->thread->calls.last_ns;
     if (ns > bounds.until_ns)
         return LATER;
-    const guint64 *details = feed->has_details ? feed->details : NULL;
     const GArray *entries = feed->image->entries;
 
     if (kind == CUA_SLOT_RETURN)
@@ -154,7 +153,6 @@ static Outcome take_call(CuaFeed *feed, CuaSlot slot, Bounds bounds)
     else
         cua_calls_count(feed->thread, g_array_index(feed->image->sites, guint32, index), ns,
                         details);
-    feed->has_details = FALSE;
     return TAKEN;
 }
 
@@ -201,6 +199,32 @@ static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gs
     return TAKEN;
 }
 
+static gboolean is_details(CuaSlot slot)
+{
+    return site_of(slot.meta) == CUA_MESSAGE_ARGUMENTS || site_of(slot.meta) == CUA_MESSAGE_RESULT;
+}
+
+/* Arguments or a result, which every line of a call log needs, with the call that follows them. */
+static Outcome take_details(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gsize count,
+                            Bounds bounds)
+{
+    guint32 size = first.value & CUA_PIECE_SIZE_MASK, length = cua_piece_slots(size);
+    if (size > CUA_ARGUMENT_COUNT * sizeof(guint64) || length >= count)
+        return NONSENSE;
+    guint64 details[CUA_ARGUMENT_COUNT] = {0};
+    const guint64 *words = (const guint64 *)(slots + 1);
+    for (guint32 i = 0; i < size / sizeof *words; i++) /* each word holds seven bytes */
+        details[i] = words[i] >> 8 >> 8 * i | words[i + 1] >> 8 << (56 - 8 * i);
+    CuaSlot call = *(const volatile CuaSlot *)(slots + length);
+    if (kind_of(call.meta) > CUA_SLOT_COUNT)
+        return NONSENSE;
+    __builtin_prefetch(slots + 64);
+    __builtin_prefetch(slots + 68);
+    Outcome outcome = take_call(feed, call, details, bounds);
+    feed->tail += outcome == TAKEN ? (length + 1) * CUA_SLOT_SIZE : 0;
+    return outcome;
+}
+
 static Outcome take_wrap(CuaFeed *feed, guint64 to)
 {
     CuaStretch from = cua_stretch_at(feed->index, feed->tail);
@@ -223,13 +247,14 @@ static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, Bounds
     if (kind_of(slot.meta) == CUA_SLOT_WRAP)
         return take_wrap(feed, slot.value);
     if (kind_of(slot.meta) == CUA_SLOT_MESSAGE)
-        return take_piece(feed, slot, slots, count);
+        return is_details(slot) ? take_details(feed, slot, slots, count, bounds)
+                                : take_piece(feed, slot, slots, count);
     Outcome outcome = TAKEN;
     if (kind_of(slot.meta) == CUA_SLOT_STALL) {
         guint64 stall_ns = cua_clock_span_ns(&feed->collector->session->clock, slot.value);
         cua_calls_stall(feed->thread, MIN(stall_ns, bounds.latest_ns - feed->thread->start_ns));
     } else {
-        outcome = take_call(feed, slot, bounds);
+        outcome = take_call(feed, slot, NULL, bounds);
     }
     feed->tail += outcome == TAKEN ? CUA_SLOT_SIZE : 0;
     return outcome;
@@ -257,7 +282,7 @@ static Outcome run(CuaFeed *feed, guint64 until_ns)
     while (feed->tail != head && outcome == TAKEN) {
         const CuaSlot *slots = slot_at(feed, feed->tail);
         gsize count = slots_ahead(feed, head), taken = 0;
-        if (!feed->has_details && kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL)
+        if (kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL)
             taken = take_calls(feed, slots, count, MIN(bounds.latest_ns, until_ns));
         feed->tail += taken * CUA_SLOT_SIZE;
         if (!taken)

@@ -90,9 +90,6 @@ void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size
     CuaSession *session = feed->collector->session;
     if (kind == CUA_MESSAGE_SITE && size == sizeof(CuaSiteMessage)) {
         take_site(feed, bytes);
-    } else if (kind == CUA_MESSAGE_ARGUMENTS || kind == CUA_MESSAGE_RESULT) {
-        memcpy(feed->details, bytes, MIN(size, sizeof feed->details));
-        feed->has_details = TRUE;
     } else if (kind == CUA_MESSAGE_EXEC && size == sizeof(CuaExecMessage)) {
         take_exec(feed, bytes);
     } else if (kind == CUA_MESSAGE_EXEC_FAILED && size == sizeof(gint32)) {

@@ -63,8 +63,6 @@ struct CuaFeed {
     gboolean broken;
     guint64 may_sleep_until_ns;
     GArray *partials; /* CuaPartial; a signal handler's message lies above the one it interrupted */
-    guint64 details[CUA_ARGUMENT_COUNT];
-    gboolean has_details;
     CuaBurst *burst; /* NULL until its first */
 };
 
