@@ -46,7 +46,6 @@ same_tests_pass() {
 }
 
 @test "the tests of sqlite3 pass as without cua" {
-    python=$(python3 -c 'import sys, test.test_sqlite3; print(sys.executable)') ||
-        skip "this python3 lacks them, as Debian's does"
-    same_tests_pass "$python" 400 test_sqlite3
+    python3 -c 'import test.test_sqlite3' || skip "this python3 lacks them, as Debian's does"
+    same_tests_pass "$(python3 -c 'import sys; print(sys.executable)')" 400 test_sqlite3
 }

@@ -5,8 +5,7 @@ load common
 
 # The places lie in /tmp, since an ordinary user must reach them.
 setup_file() {
-    [ -z "${CUA_SANITIZED-}" ] || skip "these tests make their own build"
-    [ -e "$ROOT/.git" ] || skip "this is not a git checkout"
+    [ -z "${CUA_SANITIZED-}" ] && [ -e "$ROOT/.git" ] || return 0
     PLACES=$(mktemp -d /tmp/cua-install.XXXXXX)
     export PLACES
     chmod 755 "$PLACES"
@@ -32,6 +31,8 @@ teardown_file() {
 }
 
 setup() {
+    [ -z "${CUA_SANITIZED-}" ] || skip "these tests make their own build"
+    [ -e "$ROOT/.git" ] || skip "this is not a git checkout"
     common_setup
 }
 
