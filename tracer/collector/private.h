@@ -63,7 +63,7 @@ struct CuaFeed {
     gboolean broken;
     guint64 may_sleep_until_ns;
     GArray *partials; /* CuaPartial; a signal handler's message lies above the one it interrupted */
-    CuaBurst *burst; /* NULL until its first */
+    CuaBurst *burst;  /* NULL until its first */
 };
 
 enum { CUA_LAYOUT_COUNT = 512 };
