@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 512 * 1024 };
+enum { BUFFER_BYTES = 128 * 1024 };
 
 void cua_lines_init(CuaLines *lines, int fd)
 {
@@ -21,20 +20,8 @@ void cua_lines_init(CuaLines *lines, int fd)
                         .limit = buffer + BUFFER_BYTES};
 }
 
-/* Waits for the buffer that is being written in the background, if any. */
-static void await_writer(CuaLines *lines)
-{
-    if (!lines->writer)
-        return;
-    g_autofree CuaLines *written = g_thread_join(g_steal_pointer(&lines->writer));
-    lines->error = written->error;
-    lines->lost_lines = written->lost_lines;
-    g_free(written->start);
-}
-
 void cua_lines_clear(CuaLines *lines)
 {
-    await_writer(lines);
     g_clear_pointer(&lines->start, g_free);
 }
 
@@ -51,7 +38,6 @@ static gsize next_write_size(const CuaLines *lines, const char *from)
 
 void cua_lines_flush(CuaLines *lines)
 {
-    await_writer(lines);
     const char *from = lines->start;
     while (from < lines->end && !lines->error) {
         ssize_t written = write(lines->fd, from, next_write_size(lines, from));
@@ -67,37 +53,9 @@ void cua_lines_flush(CuaLines *lines)
     lines->end = lines->start;
 }
 
-static void *write_copy(void *lines)
-{
-    cua_lines_flush(lines);
-    return lines;
-}
-
-/* Filling a file's pages costs the kernel half of what making the lines costs us, so a full buffer
- * goes to another thread, which takes none of our signals. */
-static void start_writer(CuaLines *lines)
-{
-    await_writer(lines);
-    CuaLines *copy = g_memdup2(lines, sizeof *lines);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    lines->writer = g_thread_try_new("lines", write_copy, copy, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!lines->writer) {
-        g_free(copy);
-        return;
-    }
-    lines->start = lines->end = g_malloc(BUFFER_BYTES);
-    lines->limit = lines->start + BUFFER_BYTES;
-}
-
 void cua_lines_make_room(CuaLines *lines, gsize size)
 {
-    if (lines->is_file)
-        start_writer(lines);
-    if (lines->end > lines->start)
-        cua_lines_flush(lines);
+    cua_lines_flush(lines);
     if (size <= (gsize)(lines->limit - lines->start))
         return;
     lines->start = lines->end = g_realloc(lines->start, size);

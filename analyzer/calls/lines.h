@@ -13,7 +13,6 @@ typedef struct {
     char *limit;
     int error; /* the first errno */
     guint64 lost_lines;
-    GThread *writer; /* of the buffer before this one; a flush takes in its errors */
 } CuaLines;
 
 /* `fd` stays the caller's. */
