@@ -10,14 +10,9 @@
 #include "filters/demangle.h"
 #include "filters/listing.h"
 #include "filters/rules.h"
+#include "format/compare.h"
 
 enum { ROUNDS = 60, MOST_NAMES = 12 };
-
-static int by_number(gconstpointer a, gconstpointer b)
-{
-    guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
-    return (left > right) - (left < right);
-}
 
 /* The picked addresses, sorted, as text. */
 static char *picked(CuaElf *elf, const char *text)
@@ -30,7 +25,7 @@ static char *picked(CuaElf *elf, const char *text)
     cua_list_pick(list, elf, picks);
     for (guint i = 0; i < picks->len; i++)
         g_array_append_val(addresses, g_array_index(picks, CuaPick, i).symbol->address);
-    g_array_sort(addresses, by_number);
+    g_array_sort(addresses, cua_compare_u64);
     GString *out = g_string_new(NULL);
     const guint64 *items = (const guint64 *)addresses->data;
     for (guint i = 0; i < addresses->len; i++)

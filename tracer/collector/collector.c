@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "format/compare.h"
 #include "tracer/proc.h"
 
 enum {
@@ -20,7 +21,7 @@ enum {
 };
 
 typedef struct {
-    guint64 ticks;
+    guint64 ticks; /* first, as the key for sorting */
     guint16 index;
 } Arrival;
 
@@ -219,12 +220,6 @@ static void note_claims(CuaCollector *collector)
     }
 }
 
-static int by_time(gconstpointer a, gconstpointer b)
-{
-    guint64 left = ((const Arrival *)a)->ticks, right = ((const Arrival *)b)->ticks;
-    return (left > right) - (left < right);
-}
-
 /* Moves the rings whose greeting is complete from `claimed` to `arrivals`. Returns whether any. */
 static gboolean gather_arrivals(CuaCollector *collector, const CuaGuestImage *only)
 {
@@ -253,7 +248,7 @@ gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only
     while (gather_arrivals(collector, only))
         any = TRUE;
     if (any)
-        g_array_sort(arrivals, by_time);
+        g_array_sort(arrivals, cua_compare_u64);
     /* Greeting one drains others, which may need the rings of their image at once. */
     for (guint i = 0; i < arrivals->len;) {
         guint16 index = g_array_index(arrivals, Arrival, i).index;
