@@ -19,13 +19,20 @@ static inline uint32_t cua_piece_slots(uint32_t size)
     return 1 + (size + 13) / 14;
 }
 
+/* Registers are no piece. They follow their slot's `meta` directly, a word each, and its stack
+ * field has the lowest bits, which the toggles displace. */
+static inline uint32_t cua_register_slots(uint32_t count)
+{
+    return (count + 2) / 2;
+}
+
 /* The `value` of a CUA_SLOT_MESSAGE slot. Its site field holds the message's kind. */
 enum { CUA_PIECE_SIZE_MASK = 0xffff, CUA_PIECE_FIRST = 1 << 16, CUA_PIECE_LAST = 1 << 17 };
 
 typedef enum {
     CUA_MESSAGE_SITE,
-    CUA_MESSAGE_ARGUMENTS, /* six words, for the entry that follows */
-    CUA_MESSAGE_RESULT,    /* one word, for the return that follows */
+    CUA_MESSAGE_ARGUMENTS, /* six registers, for the entry that follows */
+    CUA_MESSAGE_RESULT,    /* one, for the return that follows */
     CUA_MESSAGE_PROGRAM,
     CUA_MESSAGE_EXEC,
     CUA_MESSAGE_EXEC_FAILED, /* an int32_t pid */

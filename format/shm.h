@@ -60,6 +60,16 @@ typedef struct {
     uint64_t value; /* ticks, unless the kind says otherwise */
 } CuaSlot;
 
+static inline uint32_t cua_slot_kind(uint64_t meta)
+{
+    return meta >> CUA_SLOT_KIND_SHIFT & 7;
+}
+
+static inline uint32_t cua_slot_site(uint64_t meta)
+{
+    return (meta & ((1U << CUA_SLOT_STACK_SHIFT) - 1)) >> CUA_SLOT_SITE_SHIFT;
+}
+
 typedef enum {
     CUA_GUEST_CALLS = 1 << 0, /* functions are selected: stop for the tracer at each library */
     CUA_GUEST_WAITS = 1 << 1,

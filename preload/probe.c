@@ -2,6 +2,7 @@
  * the tracer sets for its own purposes. */
 #include <link.h>
 
+#include "format/x86_64/gate.h"
 #include "format/x86_64/jump.h"
 #include "preload/ask.h"
 #include "preload/clock.h"
@@ -41,8 +42,8 @@ static bool must_unhook(const CuaGuestSite *site)
 static void announce(CuaGuestSite *site, uint32_t epoch)
 {
     uint32_t role = site->gate_word >> CUA_ROLE_SHIFT;
-    bool is_counted = (site->meta >> CUA_SLOT_KIND_SHIFT & 7) == CUA_SLOT_COUNT;
-    CuaSiteMessage message = {site->meta >> CUA_SLOT_SITE_SHIFT, site->gate_word, site->caller,
+    bool is_counted = cua_slot_kind(site->meta) == CUA_SLOT_COUNT;
+    CuaSiteMessage message = {cua_slot_site(site->meta), site->gate_word, site->caller,
                               role == CUA_ROLE_TIMED && is_counted};
     cua_send(CUA_MESSAGE_SITE, &(CuaPart){&message, sizeof message}, 1);
     __atomic_store_n(&site->announced_epoch, epoch, __ATOMIC_RELEASE);
@@ -80,7 +81,7 @@ static void mark_jump(const char *jump_buffer)
     uint64_t target =
         cua_jump_stack(*(const uint64_t *)(jump_buffer + CUA_JUMP_STACK_OFFSET),
                        *(const uint64_t *)(cua_thread_pointer() + CUA_JUMP_GUARD_OFFSET));
-    cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, target), cua_ticks(), 0, NULL);
+    cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, target), cua_ticks(), NULL);
 }
 
 uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
@@ -92,11 +93,11 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
     if (!cua_thread_ring())
         return 0;
     uint32_t gate_word;
-    __builtin_memcpy(&gate_word, (const char *)body - sizeof gate_word, sizeof gate_word);
+    __builtin_memcpy(&gate_word, (const char *)body - CUA_GATE_WORD_DISTANCE, sizeof gate_word);
     if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_LOADER) {
         if (loader_is_consistent())
             cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, false);
-        cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, 0), since_ticks, 0, NULL);
+        cua_ring_record(cua_slot_meta(CUA_SLOT_MARK, 0, 0), since_ticks, NULL);
         return 0;
     }
     CuaGuestSite *site = cua_site_for(*stack, body, gate_word);
@@ -113,9 +114,7 @@ uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,
     uint32_t epoch = __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE);
     if (__atomic_load_n(&site->announced_epoch, __ATOMIC_ACQUIRE) != epoch)
         announce(site, epoch);
-    CuaPart detail = {arguments, CUA_ARGUMENT_WORDS * sizeof *arguments};
-    cua_ring_record(site->meta | cua_slot_meta(0, 0, (uintptr_t)stack), since_ticks,
-                    CUA_MESSAGE_ARGUMENTS, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
+    cua_ring_record(site->meta | cua_slot_meta(0, 0, (uintptr_t)stack), since_ticks, arguments);
     if (gate_word >> CUA_ROLE_SHIFT == CUA_ROLE_MARK)
         mark_jump((const char *)arguments[0]);
     if (must_unhook(site)) {
@@ -131,7 +130,5 @@ void cua_probe_returned(uintptr_t *stack, uint64_t result)
         return;
     uint64_t since_ticks = cua_ticks();
     calibrate_if_due();
-    CuaPart detail = {&result, sizeof result};
-    cua_ring_record(cua_slot_meta(CUA_SLOT_RETURN, 0, (uintptr_t)stack), since_ticks,
-                    CUA_MESSAGE_RESULT, cua_guest.flags & CUA_GUEST_ARGUMENTS ? &detail : NULL);
+    cua_ring_record(cua_slot_meta(CUA_SLOT_RETURN, 0, (uintptr_t)stack), since_ticks, &result);
 }

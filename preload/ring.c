@@ -64,8 +64,6 @@ static void put_piece(Attempt *attempt, uint32_t kind, uint32_t flags, const uin
 {
     Attempt own = *attempt; /* stays in registers across the swaps */
     put_slot(&own, cua_slot_meta(CUA_SLOT_MESSAGE, kind, 0), size | flags);
-    __builtin_prefetch((const char *)own.next + 1024, 1);
-    __builtin_prefetch((const char *)own.next + 1024 + 64, 1);
     for (uint32_t at = 0; at < size; at += 14) {
         put(&own, word_at(bytes, size, at) << 8, 1);
         put(&own, word_at(bytes, size, at + 7) << 8, 1);
@@ -73,13 +71,13 @@ static void put_piece(Attempt *attempt, uint32_t kind, uint32_t flags, const uin
     *attempt = own;
 }
 
-static bool commit_to(Attempt *attempt, uint64_t head)
+static inline bool commit_to(Attempt *attempt, uint64_t head)
 {
     __atomic_thread_fence(__ATOMIC_RELEASE);
     return attempt->intact && cua_replace(&attempt->ring->head, attempt->start, head);
 }
 
-static bool commit(Attempt *attempt)
+static inline bool commit(Attempt *attempt)
 {
     uint64_t offset = (uint64_t)((volatile char *)attempt->next - (char *)cua_guest.shm);
     return commit_to(attempt, (attempt->start >> 32) << 32 | offset);
@@ -174,26 +172,86 @@ void cua_ring_reserve(uint32_t slots)
     begin(&attempt, slots);
 }
 
-void cua_ring_record(uint64_t meta, uint64_t since_ticks, uint32_t detail_kind,
-                     const CuaPart *detail)
+static inline __attribute__((always_inline)) void put_words(Attempt *attempt, uint32_t kind,
+                                                            const uint64_t *words, uint32_t count)
+{
+    uint64_t lowest_bits = 0;
+#pragma GCC unroll 6
+    for (uint32_t i = 0; i < count; i++)
+        lowest_bits |= (words[i] & 1) << i;
+    __builtin_prefetch((const char *)attempt->next + 1024, 1);
+    __builtin_prefetch((const char *)attempt->next + 1024 + 64, 1);
+    put(attempt, cua_slot_meta(CUA_SLOT_MESSAGE, kind, lowest_bits), 1);
+#pragma GCC unroll 6
+    for (uint32_t i = 0; i < count; i++)
+        put(attempt, words[i] & ~1UL, 1);
+    attempt->next += 1 - count % 2;
+}
+
+static inline __attribute__((always_inline)) void put_registers(Attempt *attempt, bool of_return,
+                                                                const uint64_t *registers)
+{
+    if (!(cua_guest.flags & CUA_GUEST_ARGUMENTS))
+        return;
+    if (of_return)
+        put_words(attempt, CUA_MESSAGE_RESULT, registers, 1);
+    else
+        put_words(attempt, CUA_MESSAGE_ARGUMENTS, registers, CUA_ARGUMENT_WORDS);
+}
+
+/* The most that an entry or a return takes. */
+static uint32_t record_slots(void)
+{
+    return 1 + cua_register_slots(CUA_ARGUMENT_WORDS);
+}
+
+void cua_ring_record(uint64_t meta, uint64_t since_ticks, const uint64_t *registers)
 {
     uint32_t epoch = __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE);
     Attempt attempt;
     do {
-        if (!begin(&attempt, 2 + (detail ? cua_piece_slots(detail->size) : 0)))
+        if (!begin(&attempt, 1 + record_slots()))
             return;
         uint64_t now = cua_ticks();
         if (now > since_ticks + STALL_TICKS)
             put_slot(&attempt, cua_slot_meta(CUA_SLOT_STALL, 0, 0), now - since_ticks);
-        if (detail)
-            put_piece(&attempt, detail_kind, CUA_PIECE_FIRST | CUA_PIECE_LAST, detail->bytes,
-                      detail->size);
+        if (registers)
+            put_registers(&attempt, cua_slot_kind(meta) == CUA_SLOT_RETURN, registers);
         put_slot(&attempt, meta, now);
         since_ticks = now;
     } while (!commit(&attempt));
 
     if (epoch && cua_clock_is_counter && !(cua_guest.flags & CUA_GUEST_ARGUMENTS))
         cua_thread.epoch = epoch;
+    else if (epoch)
+        cua_thread.helped_epoch = epoch;
+}
+
+static inline __attribute__((always_inline)) bool
+try_record(uint64_t meta, bool is_return, const uint64_t *registers, uint32_t epoch)
+{
+    if (cua_thread.helped_epoch != epoch)
+        return false;
+    CuaRing *ring = cua_thread.ring;
+    uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_RELAXED);
+    if (head + (uint64_t)record_slots() * CUA_SLOT_SIZE > cua_thread.limit)
+        return false;
+    Attempt attempt = attempt_at(ring, head);
+    uint64_t now = cua_ticks();
+    put_registers(&attempt, is_return, registers);
+    put_slot(&attempt, meta, now);
+    return commit(&attempt);
+}
+
+bool cua_ring_try_entry(uintptr_t stack, uint32_t meta, const uint64_t *arguments, uint32_t epoch)
+{
+    return try_record(meta | cua_slot_meta(0, 0, stack), false, arguments, epoch);
+}
+
+bool cua_ring_try_return(uintptr_t stack, uint64_t result)
+{
+    return try_record(cua_slot_meta(CUA_SLOT_RETURN, 0, stack), true, &result,
+                      __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE));
 }
 
 static void send_piece(CuaMessage *message, uint32_t last)

@@ -17,11 +17,15 @@ static inline uint64_t cua_slot_meta(uint32_t kind, uint32_t site, uintptr_t sta
 /* Waits until this many slots can be written without waiting. */
 void cua_ring_reserve(uint32_t slots);
 
-/* Appends a slot with the time. With `detail`, a message of one piece goes directly before it. The
- * time since `since_ticks`, if long, is recorded as a stall. Lets the stub write by itself from
- * then on, if it can. */
-void cua_ring_record(uint64_t meta, uint64_t since_ticks, uint32_t detail_kind,
-                     const CuaPart *detail);
+/* Appends a slot with the time. `registers` are an entry's arguments or a return's result, or NULL;
+ * they go before it if the tracer wants them. The time since `since_ticks`, if long, is recorded as
+ * a stall. Lets the stub write by itself, or through the next two, from then on. */
+void cua_ring_record(uint64_t meta, uint64_t since_ticks, const uint64_t *registers);
+
+/* For a stub that cannot write by itself: it has registers to add, or no counter to read. These
+ * return false, with nothing recorded, wherever the stub would take its slow path. */
+bool cua_ring_try_entry(uintptr_t stack, uint32_t meta, const uint64_t *arguments, uint32_t epoch);
+bool cua_ring_try_return(uintptr_t stack, uint64_t result);
 
 /* A message, sent piece by piece as it is put together. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include "preload/clock.h"
 #include "preload/image.h"
 
-__thread CuaThreadState cua_thread = {.epoch = CUA_NO_EPOCH};
+__thread CuaThreadState cua_thread = {.epoch = CUA_NO_EPOCH, .helped_epoch = CUA_NO_EPOCH};
 __thread void *cua_wrapper_caller;
 
 static bool take_number(uint32_t *claimed, uint32_t limit, uint32_t *number)
@@ -45,7 +45,7 @@ static bool take_ring(uint32_t *index, uint32_t *ticket)
 static CuaRing *claim(const CuaHello *hello)
 {
     uint32_t index, ticket;
-    cua_thread.epoch = CUA_NO_EPOCH;
+    cua_thread.epoch = cua_thread.helped_epoch = CUA_NO_EPOCH;
     if (!take_ring(&index, &ticket))
         return NULL;
     CuaRing *ring = &cua_guest.shm->rings[index];
@@ -59,7 +59,7 @@ static CuaRing *claim(const CuaHello *hello)
      * here on. The fences keep it from seeing this one before it is complete. */
     cua_thread.image = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    cua_thread.epoch = CUA_NO_EPOCH;
+    cua_thread.epoch = cua_thread.helped_epoch = CUA_NO_EPOCH;
     cua_thread.limit = 0;
     cua_thread.ticket = ticket;
     cua_thread.ring = ring;

@@ -19,7 +19,7 @@ struct CuaSteps {
     guint32 thread;
     guint32 count;
     /* A cursor's return may close a whole chain of tail calls; see cua_cursor_open(). */
-    CuaStep items[3 * BATCH_STEPS];
+    CuaStep items[5 * BATCH_STEPS];
 };
 
 CuaSteps *cua_steps_new(CuaSink *sink, guint64 *clamped_times)
@@ -84,10 +84,11 @@ CuaCursor cua_cursor_open(CuaThread *thread, gsize *room)
     CuaSteps *steps = batch_of(thread);
     if (calls->depth < MAX_DEPTH)
         reserve_frames(calls, 128);
-    /* Each event opens at most one frame, and each frame, new or open already, gets one step when
-     * it closes. Under a very deep stack, only the length of a chain bounds that. */
-    gsize events = calls->depth <= BATCH_STEPS ? BATCH_STEPS - steps->count
-                                               : 2 * BATCH_STEPS / (CUA_MAX_TAIL + 1);
+    /* A slot makes at most two steps, counting those that close its frame, and each frame that is
+     * open already gets at most two. Under a very deep stack, only the length of a chain bounds
+     * that. */
+    gsize events =
+        calls->depth <= BATCH_STEPS ? BATCH_STEPS - steps->count : BATCH_STEPS / (CUA_MAX_TAIL + 1);
     *room = calls->depth < MAX_DEPTH ? MIN(events, calls->capacity - calls->depth - 1) : 0;
     return (CuaCursor){&calls->frames[calls->depth], &steps->items[steps->count], calls->last_ns};
 }

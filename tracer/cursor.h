@@ -17,7 +17,7 @@ typedef struct {
     guint64 last_ns;
 } CuaCursor;
 
-/* `room` gets how many entries and returns may be made before the cursor is closed. */
+/* `room` gets how many of the guest's slots may be taken before the cursor is closed. */
 CuaCursor cua_cursor_open(CuaThread *thread, gsize *room);
 void cua_cursor_close(CuaThread *thread, CuaCursor cursor);
 
@@ -46,8 +46,17 @@ static inline gboolean cua_cursor_enter_tail(CuaCursor *cursor, guint32 site, gu
     return TRUE;
 }
 
+/* For the entry just made. */
+static inline void cua_cursor_add_arguments(CuaCursor *cursor, const guint64 *arguments)
+{
+#pragma GCC unroll 6
+    for (int i = 0; i < CUA_ARGUMENT_COUNT; i++)
+        *cursor->out++ = (CuaStep){arguments[i], 0, CUA_STEP_DETAIL};
+}
+
 /* Of a chain of tail calls it may close only some before it gives up; the twin closes the rest. */
-static inline gboolean cua_cursor_return(CuaCursor *cursor, guint64 key, guint64 ns)
+static inline gboolean cua_cursor_return(CuaCursor *cursor, guint64 key, guint64 ns,
+                                         const guint64 *result)
 {
     if (G_UNLIKELY(key != cursor->top->stack || ns < cursor->last_ns))
         return FALSE;
@@ -55,6 +64,8 @@ static inline gboolean cua_cursor_return(CuaCursor *cursor, guint64 key, guint64
     do {
         if (G_UNLIKELY(!cursor->top->site))
             return FALSE;
+        if (result)
+            *cursor->out++ = (CuaStep){*result, 0, CUA_STEP_DETAIL};
         *cursor->out++ = (CuaStep){ns, 0, CUA_STEP_RETURN};
     } while (G_UNLIKELY((cursor->top--)->tail));
     return TRUE;

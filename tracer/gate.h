@@ -20,5 +20,7 @@ typedef struct {
 void cua_gate_write_header(const CuaGateArea *area);
 /* `word` is what the stub learns; with `every_call`, also calls from inside the module reach it. */
 void cua_gate_write(const CuaGateArea *area, guint32 offset, guint32 word, gboolean every_call);
+/* Makes the gate before `body` straight, or not. FALSE unless it is a gate with that word. */
+gboolean cua_gate_switch(guint8 *body, guint32 word, gboolean straight);
 /* The one byte of a gate that traps, or that does not. */
 guint8 cua_gate_byte(gboolean traps);

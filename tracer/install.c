@@ -175,6 +175,8 @@ void cua_install(CuaSpace *space, CuaDriver *driver, CuaMaps *maps, CuaLoaded *m
                                         module->end, space->session->options.external});
         if (cua_space_write(space, install.area, bytes, size)) {
             remember(module, &install);
+            if (space->has_straight_gates)
+                cua_install_switch_gates(space, &install, TRUE);
             patch_module(space, module, set, patches, chosen);
             return;
         }
@@ -199,4 +201,21 @@ void cua_uninstall(CuaSpace *space, const CuaLoaded *module, const CuaInstall *i
         if (planned->way == CUA_WAY_IMPORT)
             cua_space_write(space, install->area + planned->gate, &plain, 1);
     }
+}
+
+void cua_install_switch_gates(CuaSpace *space, const CuaInstall *install, gboolean straight)
+{
+    const CuaProbeSet *set = install->set;
+    gsize size = cua_plan_area_size(set->plan);
+    g_autofree guint8 *bytes = g_malloc(size);
+    /* The process is running, and by now it may have something else there. */
+    gboolean is_ours = cua_space_read(space, install->area, bytes, size);
+    for (gsize i = 0; is_ours && i < set->count; i++) {
+        const CuaPlanProbe *planned = &cua_plan_probes(set->plan)[i];
+        if (planned->way != CUA_WAY_UNPROBED)
+            is_ours = cua_gate_switch(bytes + planned->gate + set->gate_size,
+                                      gate_word(&set->probes[i]), straight);
+    }
+    if (is_ours)
+        cua_space_write(space, install->area, bytes, size);
 }

@@ -33,7 +33,8 @@ static void clear_module(gpointer module)
 CuaSpace *cua_space_new(CuaSession *session, pid_t pid, guint64 stub)
 {
     CuaSpace *space = g_new(CuaSpace, 1);
-    *space = (CuaSpace){session, 1, pid, -1, stub, g_array_new(FALSE, FALSE, sizeof(CuaLoaded))};
+    *space =
+        (CuaSpace){session, 1, pid, -1, stub, FALSE, g_array_new(FALSE, FALSE, sizeof(CuaLoaded))};
     g_array_set_clear_func(space->modules, clear_module);
     return space;
 }
@@ -41,6 +42,7 @@ CuaSpace *cua_space_new(CuaSession *session, pid_t pid, guint64 stub)
 CuaSpace *cua_space_fork(const CuaSpace *space, pid_t pid)
 {
     CuaSpace *copy = cua_space_new(space->session, pid, space->stub);
+    copy->has_straight_gates = space->has_straight_gates;
     g_array_append_vals(copy->modules, space->modules->data, space->modules->len);
     for (guint i = 0; i < copy->modules->len; i++)
         if (module_at(copy, i)->installs)
@@ -120,6 +122,17 @@ guint32 cua_space_site(CuaSpace *space, const CuaProbe *probe, guint64 caller)
     guint64 bias = 0;
     CuaFile *file = cua_space_file_at(space, caller, &bias);
     return cua_catalog_site(space->session->catalog, probe, file, caller - bias);
+}
+
+void cua_space_switch_gates(CuaSpace *space, gboolean straight)
+{
+    if (space->has_straight_gates == straight)
+        return;
+    space->has_straight_gates = straight;
+    for (guint i = 0; i < space->modules->len; i++)
+        for (guint j = 0; j < install_count(module_at(space, i)); j++)
+            cua_install_switch_gates(space, install_at(module_at(space, i), j), straight);
+    cua_space_rest(space);
 }
 
 /* Any of its mappings will do: some programs move their text to anonymous huge pages. */

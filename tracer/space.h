@@ -55,6 +55,9 @@ guint32 cua_space_site(CuaSpace *space, const CuaProbe *probe, guint64 caller);
 /* The file mapped at `address` as of the last sync, or NULL. */
 CuaFile *cua_space_file_at(const CuaSpace *space, guint64 address, guint64 *bias);
 
+/* Only changes what jump probes cost; see format/x86_64/gate.h. */
+void cua_space_switch_gates(CuaSpace *space, gboolean straight);
+
 gboolean cua_space_read(CuaSpace *space, guint64 address, void *bytes, gsize size);
 gboolean cua_space_write(CuaSpace *space, guint64 address, const void *bytes, gsize size);
 

@@ -26,6 +26,7 @@ struct CuaSpace {
     pid_t pid;
     int memory; /* /proc/PID/mem, or -1 */
     guint64 stub;
+    gboolean has_straight_gates;
     GArray *modules; /* CuaLoaded, by address */
 };
 
@@ -33,3 +34,4 @@ struct CuaSpace {
 void cua_install(CuaSpace *space, CuaDriver *driver, CuaMaps *maps, CuaLoaded *module,
                  const GArray *wants);
 void cua_uninstall(CuaSpace *space, const CuaLoaded *module, const CuaInstall *install);
+void cua_install_switch_gates(CuaSpace *space, const CuaInstall *install, gboolean straight);

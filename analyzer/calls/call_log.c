@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "analyzer/calls/digits.h"
-#include "analyzer/calls/replay.h"
+#include "analyzer/calls/replay_loop.h"
 #include "analyzer/text.h"
 
 enum {
@@ -236,6 +236,25 @@ static void close_call(void *data, const CuaCall *call)
     }
 }
 
+/* A call that makes no other needs no holding. */
+__attribute__((flatten)) static void put_calls(CuaCallLog *log, const CuaCalls *calls)
+{
+    const CuaStep *end = calls->steps + calls->count;
+    if (!cua_replay_select(log->replay, calls->thread))
+        return;
+    for (const CuaStep *step = calls->steps, *next; step < end; step = MAX(next, step + 1)) {
+        CuaCall call;
+        guint64 arguments[CUA_ARGUMENT_COUNT];
+        next = cua_replay_leaf(log->replay, step, end, &call, arguments);
+        if (next) {
+            release_entry(log);
+            end_line(log, put_result(log, put_entry(log, &call), &call));
+        } else {
+            next = cua_replay_step(log->replay, step, end);
+        }
+    }
+}
+
 /* Without -f, the log tells only of the command's own process. */
 static void write_news(CuaCallLog *log, guint32 id, guint64 time_ns, const char *text)
 {
@@ -284,6 +303,10 @@ static void add_site(CuaCallLog *log, const CuaSite *site)
 static void put(CuaSink *sink, const CuaEvent *event)
 {
     CuaCallLog *log = (CuaCallLog *)sink;
+    if (event->kind == CUA_EVENT_CALLS) {
+        put_calls(log, &event->calls);
+        return;
+    }
     if (event->kind == CUA_EVENT_SITE) {
         add_site(log, &event->site);
     } else if (event->kind == CUA_EVENT_PROCESS_END) {

@@ -1,5 +1,5 @@
-/* The inside of a replay, for the users that must keep up with the program: stats, folding
- * and the [perf] lines.
+/* The inside of a replay, for the users that must keep up with the program: stats, folding,
+ * the [perf] lines and the call log.
  *
  * They hand their `closed` handler to cua_replay_run() as well, which inlines it for plain entries
  * and returns. Every other step takes the general way, through the handlers' pointers. */
@@ -109,6 +109,40 @@ G_ALWAYS_INLINE static inline CuaCall cua_replay_plain_call(const CuaReplayThrea
         .start_debt_ps = frame->debt_ps,
         .end_debt_ps = debt_ps,
     };
+}
+
+/* Takes an entry with its arguments, if the result and the return come next; no handler is called.
+ * Returns the step after those, or NULL if it took nothing. */
+G_ALWAYS_INLINE static inline const CuaStep *cua_replay_leaf(CuaReplay *replay, const CuaStep *step,
+                                                             const CuaStep *end, CuaCall *call,
+                                                             guint64 arguments[CUA_ARGUMENT_COUNT])
+{
+    enum { RESULT = 1 + CUA_ARGUMENT_COUNT, RETURN, LENGTH };
+    if (end - step < LENGTH || step->kind != CUA_STEP_ENTER ||
+        step[RETURN].kind != CUA_STEP_RETURN || replay->windowed)
+        return NULL;
+    gboolean are_details = step[RESULT].kind == CUA_STEP_DETAIL;
+#pragma GCC unroll 6
+    for (int i = 0; i < CUA_ARGUMENT_COUNT; i++) {
+        are_details &= step[1 + i].kind == CUA_STEP_DETAIL;
+        arguments[i] = step[1 + i].value;
+    }
+    CuaReplaySite site = g_array_index(replay->sites, CuaReplaySite, step->site);
+    if (!are_details || g_array_index(replay->open_counts, guint32, site.function))
+        return NULL;
+
+    CuaReplayThread *thread = replay->current;
+    CuaReplayFrame *top = thread->frames + thread->depth;
+    CuaReplayFrame frame = {step->value, thread->debt_ps, 0, step->site, 0};
+    *call = cua_replay_plain_call(thread, top, &frame, site.function, step[RETURN].value,
+                                  thread->debt_ps);
+    call->flags = CUA_CALL_HAS_DETAILS | CUA_CALL_HAS_RESULT;
+    call->arguments = arguments;
+    call->result = step[RESULT].value;
+    cua_replay_measure(call, call->end_ns - call->start_ns, site.cost->inside_ns, 0);
+    top->children_ns += call->duration_ns;
+    thread->debt_ps += site.cost->total_ps;
+    return step + LENGTH;
 }
 
 /* Passes over the arguments of the entry before `step`, and a result. Never goes beyond `last`. */

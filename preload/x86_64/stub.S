@@ -3,9 +3,10 @@
  * Every register is preserved, and so are the flags, in which assembly may return a result. Scratch space is the
  * red zone, which no caller uses across a call and which signals leave alone. */
 #include "format/shm.h"
+#include "format/x86_64/gate.h"
 #include "preload/x86_64/stub_layout.h"
 
-/* Below the return address. The argument registers are in order, to be passed as an array. */
+/* Below the stack pointer. The argument registers are in order, to be passed as an array. */
 #define SAVED_RAX -8
 #define SAVED_R9 -16
 #define SAVED_R8 -24
@@ -17,6 +18,9 @@
 #define THUNK -72
 #define SAVED_FLAGS -80
 #define RED_ZONE 128
+#define THUNK_CALL_BYTES 4
+/* By how much the stub's return moves the stack pointer. */
+#define POPPED 16
 
 .macro FUNCTION name
     .globl \name
@@ -32,8 +36,8 @@
     .size \name, . - \name
 .endm
 
-/* %rax is saved already, and is changed. */
 .macro SAVE
+    mov %rax, SAVED_RAX(%rsp)
     lahf
     seto %al
     mov %eax, SAVED_FLAGS(%rsp)
@@ -58,18 +62,19 @@
     mov SAVED_RDI(%rsp), %rdi
 .endm
 
-/* In: %ecx is the image's epoch, %r8 the slot's site and kind. Changes the saved registers. */
-.macro RECORD slow
+/* In: %ecx is the image's epoch, %r8 the slot's site and kind. The return address lies `above`
+ * bytes above the stack pointer. Changes the saved registers, but not those two before `helped`. */
+.macro RECORD above, helped, slow
     mov cua_thread@gottpoff(%rip), %rdi
     cmp %ecx, %fs:CUA_THREAD_EPOCH(%rdi)
-    jne \slow
+    jne \helped
     mov %fs:CUA_THREAD_RING(%rdi), %rsi
     mov (%rsi), %rcx                    /* the head */
     cmp %fs:CUA_THREAD_LIMIT(%rdi), %rcx
     jae \slow
     mov %ecx, %edi
     add cua_guest(%rip), %rdi           /* the slot */
-    mov %rsp, %rax
+    lea \above(%rsp), %rax
     shl $CUA_SLOT_STACK_SHIFT, %rax
     or %rax, %r8
     mov (%rdi), %r9
@@ -94,10 +99,10 @@
     jne \slow
 .endm
 
-/* Calls C with the address of the return address in %rdi, and %rsi and %rdx as they are. The guest
+/* Calls C with the address of the return address in %rdi, and the other arguments as they are. The guest
  * is compiled to touch no vector register. */
-.macro CALL_C function
-    mov %rsp, %rdi
+.macro CALL_C above, function
+    lea \above(%rsp), %rdi
     lea -RED_ZONE(%rsp), %rsp
     .cfi_adjust_cfa_offset RED_ZONE
     push %rbp
@@ -112,7 +117,7 @@
     pop %r11
     pop %r10
     leave
-    .cfi_def_cfa %rsp, RED_ZONE + 8
+    .cfi_def_cfa %rsp, RED_ZONE + 8 + \above
     .cfi_restore %rbp
     lea RED_ZONE(%rsp), %rsp
     .cfi_adjust_cfa_offset -RED_ZONE
@@ -120,13 +125,15 @@
 
     .text
 
-/* From a gate. The stack and the registers are as at the function's entry, except that %rax is in
- * SAVED_RAX and holds the address of the body. The gate word lies just before the body. */
+/* Called by a gate (format/x86_64/gate.h), with the stack and the registers of the function's entry.
+ * The gate has no unwind information, so ours passes it over. */
 FUNCTION cua_stub
-    mov %rax, BODY(%rsp)
+    .cfi_adjust_cfa_offset 8
     SAVE
-    mov BODY(%rsp), %rax
-    mov (%rsp), %rcx
+    mov (%rsp), %rax
+    add $CUA_GATE_END_DISTANCE, %rax
+    mov %rax, BODY(%rsp)
+    mov 8(%rsp), %rcx
     lea (%rax,%rcx,8), %edx
     shr $CUA_SITE_HASH_SHIFT, %edx
     and $(CUA_SITE_BUCKETS - 1), %edx
@@ -146,42 +153,56 @@ FUNCTION cua_stub
     mov CUA_SITE_THUNK(%rsi), %rax
     mov %rax, THUNK(%rsp)
     mov CUA_SITE_META(%rsi), %r8d
-    RECORD .Lenter_slowly
+    RECORD 8, .Lenter_with_help, .Lenter_slowly
+.Lrecorded:
+    mov THUNK(%rsp), %rax
 .Lgo_on:
-    cmpq $0, THUNK(%rsp)
-    je .Lto_body
+    lea THUNK_CALL_BYTES(%rax), %rcx
+    test %rax, %rax
+    jz .Lwithout_thunk
+.Lback_to_gate:
+    mov %rax, POPPED + CUA_GATE_NEXT(%rsp)
+    mov %rcx, POPPED + CUA_GATE_RETURN(%rsp)
     RESTORE
-    lea 8(%rsp), %rsp                   /* the thunk's call puts its own return address there */
-    .cfi_adjust_cfa_offset -8
-    jmp *THUNK-8(%rsp)
-    .cfi_adjust_cfa_offset 8
-.Lto_body:
-    RESTORE
-    jmp *BODY(%rsp)
+    ret $8
+.Lwithout_thunk:
+    mov BODY(%rsp), %rax
+    sub $CUA_GATE_PUSH_DISTANCE, %rax
+    mov 8(%rsp), %rcx
+    jmp .Lback_to_gate
 .Lnext:
     mov CUA_SITE_NEXT(%rsi), %rsi
     jmp .Lcompare
+.Lenter_with_help:
+    mov %r8d, %esi
+    lea SAVED_RDI(%rsp), %rdx
+    CALL_C 8, cua_ring_try_entry
+    test %al, %al
+    jnz .Lrecorded
 .Lenter_slowly:
     mov BODY(%rsp), %rsi
     lea SAVED_RDI(%rsp), %rdx
-    CALL_C cua_probe_entered
-    mov %rax, THUNK(%rsp)
+    CALL_C 8, cua_probe_entered
     jmp .Lgo_on
 END cua_stub
 
 /* From a thunk, as if just before the function's `ret`, with the real return address in place. */
 FUNCTION cua_stub_return
-    mov %rax, SAVED_RAX(%rsp)
     SAVE
     mov cua_wiped(%rip), %ecx
     mov $(CUA_SLOT_RETURN << CUA_SLOT_KIND_SHIFT), %r8d
-    RECORD .Lreturn_slowly
+    RECORD 0, .Lreturn_with_help, .Lreturn_slowly
 .Lreturn:
     RESTORE
     ret
+.Lreturn_with_help:
+    mov SAVED_RAX(%rsp), %rsi
+    CALL_C 0, cua_ring_try_return
+    test %al, %al
+    jnz .Lreturn
 .Lreturn_slowly:
     mov SAVED_RAX(%rsp), %rsi
-    CALL_C cua_probe_returned
+    CALL_C 0, cua_probe_returned
     jmp .Lreturn
 END cua_stub_return
 
@@ -190,11 +211,11 @@ FUNCTION cua_probed_nothing
     jmp 1f
 2:  ret
     .p2align 6
-1:  mov %rax, SAVED_RAX(%rsp)
-    lea 3f(%rip), %rax
-    jmp cua_stub
+1:  call cua_stub
+    .byte CUA_GATE_BEFORE_WORD
     .long CUA_CALIBRATION_PROBE
-3:  jmp 2b
+    .byte CUA_GATE_AFTER_WORD
+    jmp 2b
 END cua_probed_nothing
 
 /* A thunk is entered with the return address popped, and has no frame. Calls and returns stay
@@ -211,7 +232,7 @@ FUNCTION cua_thunks
     .cfi_escape 0x10, 16, 13, 0x80, 0, 0x3f, 0x20, 0x1a, 0x12, 0x23, 6, 0x94, 4, 0x22, 0x23, 10
     .set .Lindex, 0
     .rept CUA_MAX_THUNKS
-    call *BODY-8(%rsp)
+    call *BODY-POPPED(%rsp)
     push cua_thunk_returns + 8 * .Lindex(%rip)
     .byte 0xe9                          /* a jump, never shortened */
     .long cua_stub_return - . - 4

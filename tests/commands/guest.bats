@@ -143,3 +143,17 @@ needs_user_namespaces() {
     record ./flags
     counted api_flip 20000
 }
+
+@test "gates are switched under running threads, there and back, and no call changes" {
+    build_core crowd -std=c++17 -lstdc++
+    echo '*member*' >>list
+    calls=$(record ./crowd)
+    report_holds ".lost_events == 0 and ([.apis[].calls] | add) == $calls
+                  and ([.apis[].unfinished] | add) == 0"
+}
+
+@test "every bit of the arguments and the result reaches the call log" {
+    build_core registers
+    cua-lt -x api_mix -o log ./registers >expected
+    sed -n 's/^registers->//p' log | diff -q expected -
+}

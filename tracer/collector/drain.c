@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "tracer/cursor.h"
-
 enum {
     /* Room goes back to the writer in portions of this many slots. */
     PORTION_SLOTS = 8192,
@@ -15,9 +13,6 @@ enum {
     FEW_THREADS = 8,
 };
 
-#define STACK_KEY_MASK (G_MAXUINT64 << CUA_SLOT_STACK_SHIFT)
-G_STATIC_ASSERT(CUA_SLOT_STACK_SHIFT == CUA_STACK_KEY_SHIFT);
-
 typedef enum { TAKEN, LATER, UNKNOWN_SITE, NONSENSE } Outcome;
 
 typedef struct {
@@ -26,16 +21,6 @@ typedef struct {
 } Bounds;
 
 static Outcome run(CuaFeed *feed, guint64 until_ns);
-
-static guint32 kind_of(guint64 meta)
-{
-    return meta >> CUA_SLOT_KIND_SHIFT & 7;
-}
-
-static guint32 site_of(guint64 meta)
-{
-    return (guint32)(meta & ~STACK_KEY_MASK) >> CUA_SLOT_SITE_SHIFT;
-}
 
 static const CuaSlot *slot_at(const CuaFeed *feed, guint64 position)
 {
@@ -78,40 +63,6 @@ static void take_return(CuaFeed *feed, guint64 stack, guint64 ns, const guint64 
     cua_calls_return(feed->thread, stack, ns, result);
 }
 
-/* Takes plain entries and returns, which is nearly all there is, and says how many. */
-static gsize take_calls(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns)
-{
-    const CuaClock clock = feed->collector->session->clock;
-    const guint32 *sites = (const guint32 *)feed->image->sites->data;
-    const CuaSiteEntry *entries = (const CuaSiteEntry *)feed->image->entries->data;
-    const guint32 site_count = feed->image->sites->len;
-    const guint64 patience = patience_ns(feed->image);
-    gsize room;
-    CuaCursor cursor = cua_cursor_open(feed->thread, &room);
-    const CuaSlot *slot = slots, *end = slots + MIN(count, room);
-    for (; slot < end; slot++) {
-        __builtin_prefetch(slot + 64);
-        guint64 meta = __atomic_load_n(&slot->meta, __ATOMIC_RELAXED), key = meta & STACK_KEY_MASK;
-        guint64 ns = cua_clock_ns(&clock, slot->value);
-        guint32 kind = kind_of(meta), index = site_of(meta);
-        if (G_UNLIKELY(ns > latest_ns))
-            break;
-        if (kind == CUA_SLOT_RETURN) {
-            if (ns - cursor.top->start_ns > patience || !cua_cursor_return(&cursor, key, ns))
-                break;
-        } else if (G_LIKELY(kind == CUA_SLOT_ENTER && index < site_count)) {
-            if (!cua_cursor_enter(&cursor, sites[index], key, ns))
-                break;
-        } else if (kind != CUA_SLOT_TAIL || index >= site_count || !cursor.top->site ||
-                   entries[index].jumper != cursor.top->site ||
-                   !cua_cursor_enter_tail(&cursor, entries[index].site, key, ns)) {
-            break;
-        }
-    }
-    cua_cursor_close(feed->thread, cursor);
-    return (gsize)(slot - slots);
-}
-
 /* Its caller is the function that jumped, and not the one that it will return to. */
 static guint32 tail_site(CuaFeed *feed, guint32 index, guint64 stack)
 {
@@ -128,7 +79,7 @@ static guint32 tail_site(CuaFeed *feed, guint32 index, guint64 stack)
 static Outcome take_call(CuaFeed *feed, CuaSlot slot, const guint64 *details, Bounds bounds)
 {
     CuaCollector *collector = feed->collector;
-    guint32 kind = kind_of(slot.meta), index = site_of(slot.meta);
+    guint32 kind = cua_slot_kind(slot.meta), index = cua_slot_site(slot.meta);
     guint64 stack = slot.meta >> CUA_SLOT_STACK_SHIFT;
     guint64 ns = cua_clock_ns(&collector->session->clock, slot.value);
     if (ns > bounds.latest_ns || !slot.value) /* the guest has no clock, or a wild one */
@@ -193,33 +144,24 @@ static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gs
     bytes[size] = '\0';
     feed->tail += (guint64)cua_piece_slots(size) * CUA_SLOT_SIZE;
     if ((first.value & CUA_PIECE_FIRST) && (first.value & CUA_PIECE_LAST))
-        cua_feed_message(feed, site_of(first.meta), bytes, size);
+        cua_feed_message(feed, cua_slot_site(first.meta), bytes, size);
     else
-        gather(feed, site_of(first.meta), first.value, bytes, size);
+        gather(feed, cua_slot_site(first.meta), first.value, bytes, size);
     return TAKEN;
 }
 
-static gboolean is_details(CuaSlot slot)
-{
-    return site_of(slot.meta) == CUA_MESSAGE_ARGUMENTS || site_of(slot.meta) == CUA_MESSAGE_RESULT;
-}
-
-/* Arguments or a result, which every line of a call log needs, with the call that follows them. */
-static Outcome take_details(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gsize count,
+/* Arguments or a result, with the call that follows them. */
+static Outcome take_details(CuaFeed *feed, guint32 words, const CuaSlot *slots, gsize count,
                             Bounds bounds)
 {
-    guint32 size = first.value & CUA_PIECE_SIZE_MASK, length = cua_piece_slots(size);
-    if (size > CUA_ARGUMENT_COUNT * sizeof(guint64) || length >= count)
+    guint32 length = cua_register_slots(words);
+    if (length >= count)
         return NONSENSE;
     guint64 details[CUA_ARGUMENT_COUNT] = {0};
-    const guint64 *words = (const guint64 *)(slots + 1);
-    for (guint32 i = 0; i < size / sizeof *words; i++) /* each word holds seven bytes */
-        details[i] = words[i] >> 8 >> 8 * i | words[i + 1] >> 8 << (56 - 8 * i);
+    cua_slot_registers(slots, words, details);
     CuaSlot call = *(const volatile CuaSlot *)(slots + length);
-    if (kind_of(call.meta) > CUA_SLOT_COUNT)
+    if (cua_slot_kind(call.meta) > CUA_SLOT_COUNT)
         return NONSENSE;
-    __builtin_prefetch(slots + 64);
-    __builtin_prefetch(slots + 68);
     Outcome outcome = take_call(feed, call, details, bounds);
     feed->tail += outcome == TAKEN ? (length + 1) * CUA_SLOT_SIZE : 0;
     return outcome;
@@ -244,13 +186,14 @@ static Outcome take_wrap(CuaFeed *feed, guint64 to)
 static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, Bounds bounds)
 {
     CuaSlot slot = *(const volatile CuaSlot *)slots;
-    if (kind_of(slot.meta) == CUA_SLOT_WRAP)
+    if (cua_slot_kind(slot.meta) == CUA_SLOT_WRAP)
         return take_wrap(feed, slot.value);
-    if (kind_of(slot.meta) == CUA_SLOT_MESSAGE)
-        return is_details(slot) ? take_details(feed, slot, slots, count, bounds)
-                                : take_piece(feed, slot, slots, count);
+    if (cua_slot_register_count(slot.meta))
+        return take_details(feed, cua_slot_register_count(slot.meta), slots, count, bounds);
+    if (cua_slot_kind(slot.meta) == CUA_SLOT_MESSAGE)
+        return take_piece(feed, slot, slots, count);
     Outcome outcome = TAKEN;
-    if (kind_of(slot.meta) == CUA_SLOT_STALL) {
+    if (cua_slot_kind(slot.meta) == CUA_SLOT_STALL) {
         guint64 stall_ns = cua_clock_span_ns(&feed->collector->session->clock, slot.value);
         cua_calls_stall(feed->thread, MIN(stall_ns, bounds.latest_ns - feed->thread->start_ns));
     } else {
@@ -281,13 +224,17 @@ static Outcome run(CuaFeed *feed, guint64 until_ns)
     feed->draining = TRUE;
     while (feed->tail != head && outcome == TAKEN) {
         const CuaSlot *slots = slot_at(feed, feed->tail);
-        gsize count = slots_ahead(feed, head), taken = 0;
-        if (kind_of(count ? slots->meta : 0) <= CUA_SLOT_TAIL)
-            taken = take_calls(feed, slots, count, MIN(bounds.latest_ns, until_ns));
+        gsize count = slots_ahead(feed, head);
+        cua_variety_sample(feed, slots, count);
+        gsize taken = count
+                          ? cua_feed_take_plain(feed, slots, count, MIN(bounds.latest_ns, until_ns),
+                                                patience_ns(feed->image))
+                          : 0;
         feed->tail += taken * CUA_SLOT_SIZE;
         if (!taken)
             outcome = count ? take_any(feed, slots, count, bounds) : NONSENSE;
         feed->collector->drained_slots += MAX(taken, 1);
+        feed->image->variety.slots_since_sample += taken;
         if (feed->tail - published >= (guint64)PORTION_SLOTS * CUA_SLOT_SIZE)
             __atomic_store_n(&feed->ring->tail, published = feed->tail, __ATOMIC_RELEASE);
     }

@@ -115,12 +115,11 @@ static CuaGuestImage *add_image(CuaCollector *collector, const CuaHello *hello, 
     process->has_guest = TRUE;
     process->exec_ns = 0;
     CuaGuestImage *image = g_new(CuaGuestImage, 1);
-    *image = (CuaGuestImage){hello->image,
-                             process,
-                             g_ptr_array_new(),
-                             g_array_new(FALSE, TRUE, sizeof(CuaSiteEntry)),
-                             g_array_new(FALSE, TRUE, sizeof(guint32)),
-                             FALSE};
+    *image = (CuaGuestImage){.id = hello->image,
+                             .process = process,
+                             .feeds = g_ptr_array_new(),
+                             .entries = g_array_new(FALSE, TRUE, sizeof(CuaSiteEntry)),
+                             .sites = g_array_new(FALSE, TRUE, sizeof(guint32))};
     g_hash_table_insert(collector->images, GUINT_TO_POINTER(image->id), image);
     cua_collector_release_image(collector, process);
     process->image = image;

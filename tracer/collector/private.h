@@ -7,6 +7,25 @@
 #include "tracer/collector.h"
 #include "tracer/space.h"
 
+/* How many registers follow a slot's `meta`; see format/messages.h. */
+static inline guint32 cua_slot_register_count(guint64 meta)
+{
+    if (cua_slot_kind(meta) != CUA_SLOT_MESSAGE)
+        return 0;
+    return cua_slot_site(meta) == CUA_MESSAGE_ARGUMENTS ? CUA_ARGUMENT_COUNT
+                                                        : cua_slot_site(meta) == CUA_MESSAGE_RESULT;
+}
+
+G_ALWAYS_INLINE static inline void cua_slot_registers(const CuaSlot *slots, guint32 count,
+                                                      guint64 *registers)
+{
+    const guint64 *words = (const guint64 *)slots;
+    guint64 lowest_bits = words[0] >> CUA_SLOT_STACK_SHIFT;
+#pragma GCC unroll 6
+    for (guint32 i = 0; i < count; i++)
+        registers[i] = (words[1 + i] & ~1UL) | (lowest_bits >> i & 1);
+}
+
 /* What a site number of the guest's stands for. */
 typedef struct {
     guint32 site;   /* in the trace; 0 if its calls are left out */
@@ -14,6 +33,13 @@ typedef struct {
     const CuaProbe *probe;
     gboolean known;
 } CuaSiteEntry;
+
+/* Whether an image calls from very many places in turn. */
+typedef struct {
+    guint64 slots_since_sample;
+    gboolean is_wide; /* by the last `streak` samples */
+    guint streak;
+} CuaVariety;
 
 /* One address space that holds a guest. It lasts as long as its process runs it, or any of its
  * feeds is open: a thread without a ring may yet use the sites that others announced. */
@@ -24,6 +50,7 @@ typedef struct {
     GArray *entries; /* CuaSiteEntry */
     GArray *sites;   /* guint32: the `site` of each entry again, dense for the draining loop */
     gboolean switches_stacks; /* a thread has returned from a call that it did not have open */
+    CuaVariety variety;
 } CuaGuestImage;
 
 typedef struct {
@@ -111,6 +138,14 @@ void cua_feed_leave_image(CuaFeed *feed);
 void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size);
 /* The process of the task that the feed's thread knows as `pid`: its own, or its vfork child's. */
 CuaProcess *cua_feed_process_of(CuaFeed *feed, pid_t pid, guint64 time_ns);
+
+/* plain.c. Stops at a slot later than `latest_ns`, at the return of a call that has been open for
+ * longer than `patience_ns`, and at anything unusual. Says how many slots it took. */
+gsize cua_feed_take_plain(CuaFeed *feed, const CuaSlot *slots, gsize count, guint64 latest_ns,
+                          guint64 patience_ns);
+
+/* variety.c. `slots` are about to be drained. */
+void cua_variety_sample(CuaFeed *feed, const CuaSlot *slots, gsize count);
 
 /* calibration.c */
 void cua_burst_entered(CuaFeed *feed, guint64 stack, guint64 time_ns);
