@@ -5,9 +5,9 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)) x86_64)
 
-PKGS := glib-2.0 libelf libdw libunwind-generic libunwind-ptrace jansson libzstd libxxhash
+PKGS := glib-2.0 libelf libdw libunwind-generic jansson libzstd libxxhash
 PKG_CFLAGS = $(eval PKG_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKGS))))$(PKG_CFLAGS)
-LIBS = -lglib-2.0 -lelf -ldw -lunwind-ptrace -lunwind-$(ARCH) -ljansson -lzstd -lxxhash -lZydis \
+LIBS = -lglib-2.0 -lelf -ldw -lunwind-$(ARCH) -ljansson -lzstd -lxxhash -lZydis \
        -liberty -lcivetweb -lm
 
 BASE_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -DCUA_VERSION='"$(VERSION)"' -I. -MMD -MP
@@ -20,7 +20,7 @@ GUEST_CFLAGS = $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(GUEST_SANITIZE) -fPIC -fvi
                -ftls-model=initial-exec -fasynchronous-unwind-tables
 GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-Bsymbolic
 # Every traced process maps it, and two segments fewer save each of them page faults.
-GUEST_LDFLAGS += -Wl,-z,noseparate-code
+GUEST_LDFLAGS += -Wl,-z,noseparate-code -Wl,-T,preload/guest.ld
 
 # Targets that install packages do their work in a second make, which then sees those packages.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -49,9 +49,9 @@ $(BUILD)/bin/cua $(BUILD)/bin/cua-lt:
 	@mkdir -p $(@D)
 	$(CC) $(HOST_LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/lib/cua/libcua.so: $(GUEST_OBJECTS)
+$(BUILD)/lib/cua/libcua.so: $(GUEST_OBJECTS) preload/guest.ld
 	@mkdir -p $(@D)
-	$(CC) $(GUEST_LDFLAGS) -o $@ $^
+	$(CC) $(GUEST_LDFLAGS) -o $@ $(GUEST_OBJECTS)
 
 $(ARCHIVE): $(HOST_OBJECTS)
 	@rm -f $@

@@ -88,8 +88,35 @@ static guint64 end_of(const CuaSymbol *function)
     return function->address + MAX(function->size, 1);
 }
 
+/* Of two functions that hold an address: the innermost, by its best name. */
+static gboolean is_better(const CuaSymbol *a, const CuaSymbol *b)
+{
+    return a->address != b->address ? a->address > b->address : compare_symbols(a, b) < 0;
+}
+
+static const CuaSymbol *scan_for(CuaElf *elf, guint64 address)
+{
+    const CuaSymbol *found = NULL;
+    for (CuaTableKind kind = CUA_TABLE_DYNAMIC; kind <= CUA_TABLE_STATIC; kind++) {
+        const CuaElfTable *table = cua_elf_table(elf, kind);
+        for (gsize i = 0; i < table->count; i++) {
+            const Elf64_Sym *entry = &table->entries[i];
+            CuaSymbol symbol;
+            if (address - entry->st_value < MAX(entry->st_size, 1) &&
+                cua_entry_is_function(entry) && cua_elf_read_symbol(elf, table, i, &symbol) &&
+                (!found || is_better(&symbol, found)))
+                found = cua_elf_keep_symbol(elf, table, i, &symbol);
+        }
+    }
+    return found;
+}
+
 const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address)
 {
+    /* Sorting costs about a hundred scans, and most files are asked about only a few stacks. */
+    enum { MOST_SCANS = 64 };
+    if (!elf->functions && elf->scans++ < MOST_SCANS)
+        return scan_for(elf, address);
     gsize count;
     const CuaSymbol *functions = cua_elf_functions(elf, &count);
     if (!elf->reach) {
@@ -105,7 +132,6 @@ const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address)
         else
             high = middle;
     }
-    /* Functions may nest: take the innermost, by its best name. */
     const CuaSymbol *found = NULL;
     for (gsize i = low; i-- > 0 && elf->reach[i] > address;) {
         if (found && functions[i].address != found->address)

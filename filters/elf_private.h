@@ -54,6 +54,7 @@ struct CuaElf {
     CuaElf *debug_file;
     GHashTable *kept; /* Elf64_Sym * to CuaSymbol * */
     GArray *functions, *imports;
+    guint scans;    /* for an address, made while `functions` was not built */
     guint64 *reach; /* for each function, the furthest end of it and of those before it */
 };
 

@@ -40,12 +40,23 @@ typedef union {
     Elf64_Ehdr elf;
 } CuaProgramHead;
 
-static inline CuaExecKind cua_interpreter_kind(CuaSyscallFunc *call, long fd, const Elf64_Phdr *at)
+/* The head nearly always has these bytes already. */
+static inline void cua_program_read(CuaSyscallFunc *call, long fd, const CuaProgramHead *head,
+                                    Elf64_Off offset, void *bytes, size_t size)
+{
+    if (offset <= sizeof *head - size)
+        __builtin_memcpy(bytes, head->text + offset, size);
+    else
+        call(SYS_pread64, fd, (long)bytes, (long)size, (long)offset);
+}
+
+static inline CuaExecKind cua_interpreter_kind(CuaSyscallFunc *call, long fd,
+                                               const CuaProgramHead *head, const Elf64_Phdr *at)
 {
     char name[sizeof CUA_GLIBC_LOADER] = "";
     if (at->p_filesz >= sizeof name)
-        call(SYS_pread64, fd, (long)name, sizeof name,
-             (long)(at->p_offset + at->p_filesz - sizeof name));
+        cua_program_read(call, fd, head, at->p_offset + at->p_filesz - sizeof name, name,
+                         sizeof name);
     for (unsigned i = 0; i < sizeof name; i++)
         if (name[i] != CUA_GLIBC_LOADER[i])
             return CUA_EXEC_OTHER_LIBC;
@@ -59,12 +70,9 @@ static inline CuaExecKind cua_elf_kind(CuaSyscallFunc *call, long fd, CuaProgram
     Elf64_Off offset = head->elf.e_phoff;
     for (unsigned i = 0; i < head->elf.e_phnum; i++, offset += sizeof(Elf64_Phdr)) {
         Elf64_Phdr segment = {0};
-        if (offset <= sizeof *head - sizeof segment)
-            __builtin_memcpy(&segment, head->text + offset, sizeof segment);
-        else
-            call(SYS_pread64, fd, (long)&segment, sizeof segment, (long)offset);
+        cua_program_read(call, fd, head, offset, &segment, sizeof segment);
         if (segment.p_type == PT_INTERP)
-            return cua_interpreter_kind(call, fd, &segment);
+            return cua_interpreter_kind(call, fd, head, &segment);
     }
     return CUA_EXEC_STATIC;
 }
@@ -83,10 +91,16 @@ static inline const char *cua_script_interpreter(CuaProgramHead *head)
     return start;
 }
 
-static inline bool cua_changes_ids(CuaSyscallFunc *call, const struct stat *file)
+/* Whether running the file changes the user, the group or the capabilities. */
+static inline bool cua_changes_privileges(CuaSyscallFunc *call, const char *path,
+                                          const struct stat *file)
 {
+    const mode_t sets_group = S_ISGID | S_IXGRP;
     return ((file->st_mode & S_ISUID) && file->st_uid != call(SYS_getuid, 0, 0, 0, 0)) ||
-           ((file->st_mode & S_ISGID) && file->st_gid != call(SYS_getgid, 0, 0, 0, 0));
+           ((file->st_mode & sets_group) == sets_group &&
+            file->st_gid != call(SYS_getgid, 0, 0, 0, 0)) ||
+           (call(SYS_getuid, 0, 0, 0, 0) != 0 &&
+            call(SYS_getxattr, (long)path, (long)"security.capability", 0, 0) > 0);
 }
 
 static inline bool cua_is_cramped(CuaSyscallFunc *call)
@@ -106,7 +120,7 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
             !S_ISREG(file.st_mode) || !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
             return CUA_EXEC_MISSING;
         long fd = call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0);
-        if (fd == -EMFILE && !cua_changes_ids(call, &file))
+        if (fd == -EMFILE && !cua_changes_privileges(call, path, &file))
             return CUA_EXEC_CRAMPED;
         if (fd < 0) /* it may be run but not read, which also shuts out ptrace */
             return CUA_EXEC_PRIVILEGED;
@@ -119,7 +133,7 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
         if (kind == CUA_EXEC_WITH_GUEST && cua_is_cramped(call))
             kind = CUA_EXEC_CRAMPED;
         if (head.text[0] != '#' || head.text[1] != '!')
-            return is_elf && cua_changes_ids(call, &file) ? CUA_EXEC_PRIVILEGED : kind;
+            return is_elf && cua_changes_privileges(call, path, &file) ? CUA_EXEC_PRIVILEGED : kind;
         path = cua_script_interpreter(&head);
     }
     return CUA_EXEC_MISSING;

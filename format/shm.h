@@ -150,8 +150,11 @@ typedef struct {
     uint32_t buffer_owners[CUA_BUFFER_COUNT]; /* a ring, plus one */
     uint16_t offers[CUA_RING_COUNT];          /* the nth claim gets offers[n % CUA_RING_COUNT] */
 
-    CuaRing rings[CUA_RING_COUNT];
-    _Alignas(4096) char ring_bytes[CUA_RING_COUNT][CUA_RING_BYTES];
+    /* A ring's slots follow it directly, so that a short process touches one page for both. */
+    _Alignas(4096) union {
+        CuaRing ring;
+        char bytes[CUA_RING_BYTES];
+    } rings[CUA_RING_COUNT];
     char buffer_bytes[CUA_BUFFER_COUNT][CUA_BUFFER_BYTES];
 } CuaShm;
 
@@ -164,8 +167,8 @@ typedef struct {
 
 static inline CuaStretch cua_ring_stretch(uint32_t ring)
 {
-    uint32_t begin = offsetof(CuaShm, ring_bytes) + ring * CUA_RING_BYTES;
-    return (CuaStretch){begin, begin + CUA_RING_BYTES, -1};
+    uint32_t begin = offsetof(CuaShm, rings) + ring * CUA_RING_BYTES;
+    return (CuaStretch){begin + sizeof(CuaRing), begin + CUA_RING_BYTES, -1};
 }
 
 static inline CuaStretch cua_buffer_stretch(uint32_t buffer)

@@ -128,6 +128,12 @@ typedef enum {
 #undef X
 } CuaCallKind;
 
+enum {
+#define X(kind, category) CUA_CATEGORY_OF_##kind = CUA_##category,
+    CUA_CALL_KINDS(X)
+#undef X
+};
+
 /* A futex wait has no function of its own: it comes through syscall(). */
 #define CUA_WRAPPED_CALLS(X) CUA_WRAPPERS(X) X(futex, CONDITION, 0)
 
@@ -140,23 +146,26 @@ typedef enum {
 
 /* Names lie in the rows themselves, so that the table needs no relocation. */
 typedef struct {
-    char name[25];
+    char name[29];
     uint8_t kind;
+    uint8_t category; /* the kind's */
     int8_t argument;
 } CuaWrapper;
 
-#define CUA_WRAPPER_ROW(name, kind, argument) {#name, CUA_KIND_##kind, argument},
+#define CUA_WRAPPER_ROW(name, kind, argument)                                                      \
+    {#name, CUA_KIND_##kind, CUA_CATEGORY_OF_##kind, argument},
+
+/* For testing a kind against a set of them with one branch. */
+#define CUA_KIND_BIT(kind) (1ULL << CUA_KIND_##kind)
+#define CUA_POLL_KINDS (CUA_KIND_BIT(POLL) | CUA_KIND_BIT(SELECT) | CUA_KIND_BIT(EPOLL))
+
+static inline int cua_kind_is_in(CuaCallKind kind, uint64_t kinds)
+{
+    return kinds >> kind & 1;
+}
 
 static inline int cua_kind_is_poll(CuaCallKind kind)
 {
-    return kind == CUA_KIND_POLL || kind == CUA_KIND_SELECT || kind == CUA_KIND_EPOLL;
-}
-
-static inline CuaCategory cua_kind_category(CuaCallKind kind)
-{
-#define X(kind, category) CUA_##category,
-    static const uint8_t categories[] = {CUA_CALL_KINDS(X)};
-#undef X
-    return categories[kind];
+    return cua_kind_is_in(kind, CUA_POLL_KINDS);
 }
 #endif

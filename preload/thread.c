@@ -3,7 +3,7 @@
 #include "preload/clock.h"
 #include "preload/image.h"
 
-__thread CuaThreadState cua_thread = {.epoch = CUA_NO_EPOCH, .helped_epoch = CUA_NO_EPOCH};
+__thread CuaGuestThread cua_thread = {.epoch = CUA_NO_EPOCH, .helped_epoch = CUA_NO_EPOCH};
 __thread void *cua_wrapper_caller;
 
 static bool take_number(uint32_t *claimed, uint32_t limit, uint32_t *number)
@@ -48,7 +48,7 @@ static CuaRing *claim(const CuaHello *hello)
     cua_thread.epoch = cua_thread.helped_epoch = CUA_NO_EPOCH;
     if (!take_ring(&index, &ticket))
         return NULL;
-    CuaRing *ring = &cua_guest.shm->rings[index];
+    CuaRing *ring = &cua_guest.shm->rings[index].ring;
     if (!ring->head) /* its first owner */
         ring->head = ring->tail = cua_ring_stretch(index).begin;
     ring->ticket = ticket;
@@ -93,11 +93,10 @@ CuaRing *cua_thread_ring(void)
 {
     if (!cua_guest.flags)
         return NULL;
+    if (cua_thread_has_ring())
+        return cua_thread.ring;
     if (!__atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE))
         return introduce_fork();
-    /* The ticket differs if the tracer took us for dead, and gave the ring away. */
-    if (cua_thread.image == cua_image.image && cua_thread.ring->ticket == cua_thread.ticket)
-        return cua_thread.ring;
     CuaHello hello = cua_image;
     hello.tid = cua_stored_tid();
     hello.ticks = cua_ticks();

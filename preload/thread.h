@@ -1,6 +1,6 @@
 /* A thread's state, and how it comes by a ring. */
 #pragma once
-#include "preload/guest.h"
+#include "preload/image.h"
 
 /* The stub reads the first three members. */
 typedef struct {
@@ -12,13 +12,20 @@ typedef struct {
     uint32_t ticket;
     uint32_t leased_bytes; /* since the thread last calibrated */
     uint64_t limit_ticks;  /* when `limit` was last moved */
-} CuaThreadState;
+} CuaGuestThread;
 
-extern __thread CuaThreadState cua_thread;
+extern __thread CuaGuestThread cua_thread;
+
+/* The ticket differs if the tracer took us for dead, and gave the ring away. */
+static inline bool cua_thread_has_ring(void)
+{
+    return __atomic_load_n(&cua_wiped.epoch, __ATOMIC_ACQUIRE) &&
+           cua_thread.image == cua_image.image && cua_thread.ring->ticket == cua_thread.ticket;
+}
 
 static inline uint32_t cua_ring_index(const CuaRing *ring)
 {
-    return (uint32_t)(ring - cua_guest.shm->rings);
+    return (uint32_t)(((const char *)ring - cua_guest.shm->rings[0].bytes) / CUA_RING_BYTES);
 }
 
 /* Recording a call must make no system call, since the program may have forbidden it in a way that

@@ -110,7 +110,7 @@ static void follow(CuaSession *session, pid_t pid, guint32 id, guint64 duration_
         if (process && !process->ptrace && now_ns >= next_check_ns) {
             next_check_ns = now_ns + LIFE_CHECK_NS;
             if (!cua_refusal_is_alive(pid))
-                cua_tasks_process_gone(session->tasks, process, now_ns);
+                cua_process_gone(process, now_ns);
         }
         if (!process || process->gone) {
             note_end(session, pid, process);

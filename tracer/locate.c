@@ -47,6 +47,12 @@ CuaExecKind cua_command_kind(const char *path)
     return cua_program_kind(system_call, AT_FDCWD, path);
 }
 
+gboolean cua_command_changes_privileges(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && cua_changes_privileges(system_call, path, &file);
+}
+
 char *cua_locate_guest(GError **error)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", error);

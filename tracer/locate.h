@@ -6,6 +6,7 @@
 /* The path that the shell would run for `name`, to g_free(); or NULL, with the shell's status. */
 char *cua_locate_command(const char *name, GError **error);
 CuaExecKind cua_command_kind(const char *path);
+gboolean cua_command_changes_privileges(const char *path);
 
 /* libcua.so beside our own program, under a name that LD_PRELOAD can hold; to g_free(). */
 char *cua_locate_guest(GError **error);

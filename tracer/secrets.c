@@ -1,6 +1,7 @@
 #include "tracer/secrets.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #define MASK "***"
 
@@ -304,16 +305,32 @@ GStrv cua_secrets_mask_arguments(const char *const *argv)
     return mask_words(argv, FALSE);
 }
 
+/* How much of a variable the summary may show: its name, or all of it. */
+static gsize shown_size(const char *variable)
+{
+    gsize size = strchrnul(variable, '=') - variable;
+    for (const char *const *name = harmless_variables; *name; name++)
+        if (**name == *variable && !strncmp(*name, variable, size) && !(*name)[size])
+            return strlen(variable);
+    return size;
+}
+
 GStrv cua_secrets_summarise_environment(const char *const *environment)
 {
     guint count = g_strv_length((GStrv)environment);
     GStrv summary = g_new0(char *, count + 1);
     for (guint i = 0; i < count; i++) {
-        summary[i] = g_strndup(environment[i], strcspn(environment[i], "="));
-        if (g_strv_contains(harmless_variables, summary[i])) {
-            g_free(summary[i]);
-            summary[i] = cua_secrets_mask_text(environment[i]);
-        }
+        gsize size = shown_size(environment[i]);
+        summary[i] = environment[i][size] ? g_strndup(environment[i], size)
+                                          : cua_secrets_mask_text(environment[i]);
     }
     return summary;
+}
+
+guint64 cua_secrets_hash_environment(const char *const *environment)
+{
+    guint64 hash = 1; /* a sum, since shells pass variables on in another order */
+    for (; *environment; environment++)
+        hash += XXH3_64bits(*environment, shown_size(*environment));
+    return hash;
 }

@@ -114,7 +114,7 @@ void cua_session_child_changed(CuaSession *session, pid_t pid, int status,
     process->end.status = (guint32)status;
     if (!process->end.end_ns || pid == session->command_pid)
         process->end.end_ns = now_ns;
-    cua_tasks_process_gone(session->tasks, process, now_ns);
+    cua_process_gone(process, now_ns);
     if (session->waits && usage)
         cua_waits_reaped(session->waits, process, usage);
 }
@@ -173,7 +173,8 @@ static guint64 work(CuaSession *session)
         cua_sink_flush(session->sink);
         session->next_flush_ns = now_ns + FLUSH_NS;
     }
-    return MIN(due_ns, session->next_flush_ns);
+    /* The collector's turns come often enough, and each waking takes a core from the program. */
+    return session->collector ? due_ns : MIN(due_ns, session->next_flush_ns);
 }
 
 void cua_session_turn(CuaSession *session)

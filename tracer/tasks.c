@@ -127,7 +127,7 @@ CuaProcess *cua_tasks_add_process(CuaTasks *tasks, pid_t pid, pid_t own_pid, Cua
     if (known && !known->gone && known->parent == (parent ? parent->id : 0))
         return known;
     if (known)
-        cua_tasks_process_gone(tasks, known, start_ns);
+        cua_process_gone(known, start_ns);
 
     CuaProcess *process = g_new(CuaProcess, 1);
     *process = (CuaProcess){.id = ++tasks->process_count,
@@ -162,11 +162,9 @@ void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, c
     CuaSession *session = tasks->session;
     g_auto(GStrv) masked = session->options.keep_secrets ? NULL : cua_secrets_mask_arguments(argv);
     const char *const *shown = masked ? (const char *const *)masked : argv;
-    g_auto(GStrv) summary = cua_secrets_summarise_environment(environment);
-    guint hash = 1; /* a sum, since shells pass variables on in another order */
-    for (char **variable = summary; *variable; variable++)
-        hash += g_str_hash(*variable) * g_str_hash(*variable);
-    gboolean inherited = hash == process->environment_hash;
+    guint64 hash = cua_secrets_hash_environment(environment);
+    g_auto(GStrv) summary =
+        hash == process->environment_hash ? NULL : cua_secrets_summarise_environment(environment);
     process->environment_hash = hash;
 
     char *program = g_strdup(path);
@@ -174,7 +172,7 @@ void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, c
     process->program = program;
     time_ns = MAX(time_ns, process->start_ns);
     CUA_PUT(session->sink, EXEC, exec, process->id, time_ns, program, cwd, strings_of(shown),
-            strings_of(inherited ? NULL : (const char *const *)summary));
+            strings_of((const char *const *)summary));
     if (session->waits)
         cua_waits_described(session->waits, process, time_ns, argv, cwd);
 }
@@ -274,9 +272,8 @@ void cua_tasks_replace_image(CuaTasks *tasks, CuaProcess *process, guint64 time_
     release_image(tasks, process);
 }
 
-void cua_tasks_process_gone(CuaTasks *tasks, CuaProcess *process, guint64 time_ns)
+void cua_process_gone(CuaProcess *process, guint64 time_ns)
 {
-    (void)tasks;
     if (process->gone)
         return;
     process->gone = TRUE;
@@ -360,7 +357,7 @@ static gboolean died_in_a_call(const CuaProcess *process, guint64 now_ns)
 static void check_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
 {
     if (task_has_gone(process->pid, process->pid)) {
-        cua_tasks_process_gone(tasks, process, now_ns);
+        cua_process_gone(process, now_ns);
         return;
     }
     if (died_in_a_call(process, now_ns))
@@ -399,7 +396,7 @@ void cua_tasks_end_all(CuaTasks *tasks, guint64 now_ns)
     for (GList *link = tasks->processes.head; link; link = link->next) {
         CuaProcess *process = link->data;
         if (task_has_gone(process->pid, process->pid))
-            cua_tasks_process_gone(tasks, process, now_ns);
+            cua_process_gone(process, now_ns);
     }
     for (CuaProcess *process; (process = g_queue_peek_tail(&tasks->processes));)
         free_process(tasks, process, now_ns);

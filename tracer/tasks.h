@@ -19,7 +19,7 @@ typedef struct CuaProcess {
     guint64 start_ns;
     GPtrArray *threads; /* the live ones; the first is the main thread, which lasts to the end */
     char *program;      /* the path of what it runs */
-    guint environment_hash;
+    guint64 environment_hash;
     gboolean has_guest; /* its present image does */
     guint64 exec_ns;    /* when its guest began an exec, until the next image is seen */
     guint32 exec_kind;  /* CuaExecKind of that exec */
@@ -89,7 +89,7 @@ void cua_tasks_flush(CuaTasks *tasks);
 /* Frees a thread that has gone, unless it is a main thread. */
 void cua_tasks_end_thread(CuaTasks *tasks, CuaThread *thread, guint64 time_ns);
 /* Notes that a process has gone. It is freed by a later cua_tasks_sweep(). */
-void cua_tasks_process_gone(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
+void cua_process_gone(CuaProcess *process, guint64 time_ns);
 /* Looks for tasks that have gone, and frees them. Unless `at_once`, only when that is due. */
 void cua_tasks_sweep(CuaTasks *tasks, guint64 now_ns, gboolean at_once);
 /* Ends and frees everything. */

@@ -15,6 +15,7 @@ typedef struct {
 
 enum { ENTRY_COUNT = 1024 };
 CUA_SPARSE Entry cua_descriptors[ENTRY_COUNT];
+static bool any_cached; /* until then, close() need not touch the table */
 
 static bool read_status(int fd, struct stat *file)
 {
@@ -30,6 +31,7 @@ static void send_pipe(const struct stat *file, bool writing)
 static __attribute__((noinline)) void refresh(Entry *entry, int fd, bool writing)
 {
     struct stat file = {0};
+    any_cached = true;
     entry->fd = (uint16_t)fd;
     entry->category = read_status(fd, &file) ? cua_category_of_file(&file) : CUA_OTHER;
     if (entry->category == CUA_PIPE && entry->pipe_inode != (uint32_t)file.st_ino) {
@@ -52,7 +54,7 @@ CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
 void cua_descriptor_forget(int fd)
 {
     Entry *entry = &cua_descriptors[(unsigned)fd % ENTRY_COUNT];
-    if (entry->checked_ticks)
+    if (any_cached && entry->checked_ticks)
         entry->checked_ticks = 0;
     cua_polls_forget(fd);
 }

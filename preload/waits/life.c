@@ -195,7 +195,7 @@ static int run_main(int argc, char **argv, char **envp)
 }
 
 /* __libc_start_main(main, argc, argv, init, fini, rtld_fini, stack_end) */
-void cua_life_begin(CuaCall *call)
+void cua_life_begin(CuaWrappedCall *call)
 {
     real_main = (int (*)(int, char **, char **))call->arguments[0];
     call->arguments[0] = (long)run_main;

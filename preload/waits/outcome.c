@@ -7,10 +7,12 @@
 
 /* Who last signalled what. A collision only loses the answer. */
 enum { WAKER_COUNT = 128 };
-static struct {
+typedef struct {
     uint32_t address;
     int32_t tid;
-} wakers[WAKER_COUNT];
+} Waker;
+
+CUA_SPARSE Waker cua_wakers[WAKER_COUNT];
 
 static size_t waker_index(uintptr_t address)
 {
@@ -20,7 +22,7 @@ static size_t waker_index(uintptr_t address)
 void cua_outcome_wake(uintptr_t address)
 {
     const CuaRing *ring = cua_thread_ring();
-    __typeof__(*wakers) *waker = &wakers[waker_index(address)];
+    Waker *waker = &cua_wakers[waker_index(address)];
     /* Stores only on a change, so that a busy signaller keeps the line shared. */
     if (ring && (waker->address != (uint32_t)address || waker->tid != ring->hello.tid)) {
         waker->address = (uint32_t)address;
@@ -31,7 +33,7 @@ void cua_outcome_wake(uintptr_t address)
 static int32_t waker_of(uintptr_t address)
 {
     size_t index = waker_index(address);
-    return wakers[index].address == (uint32_t)address ? wakers[index].tid : 0;
+    return cua_wakers[index].address == (uint32_t)address ? cua_wakers[index].tid : 0;
 }
 
 /* A thread wakes its process's event loop with a word to an eventfd or a byte to a pipe. */
@@ -40,7 +42,7 @@ static struct {
     int32_t tid;
 } loop_waker;
 
-void cua_outcome_note_write(const CuaCall *call)
+void cua_outcome_note_write(const CuaWrappedCall *call)
 {
     CuaCallId id = cua_call_id(call);
     long size = call->arguments[2];
@@ -74,7 +76,7 @@ bool cua_kind_has_descriptor(CuaCallKind kind)
 }
 
 /* Of the two descriptors of a copy, the one that is more likely to have blocked. */
-static int copy_descriptor(const CuaCall *call, uint64_t now_ticks, bool *writing)
+static int copy_descriptor(const CuaWrappedCall *call, uint64_t now_ticks, bool *writing)
 {
     unsigned argument = (uint8_t)cua_wrappers[cua_call_id(call)].argument;
     bool first_is_output = argument == 1;
@@ -84,7 +86,8 @@ static int copy_descriptor(const CuaCall *call, uint64_t now_ticks, bool *writin
     return use_first ? first : (int)call->arguments[argument];
 }
 
-int cua_outcome_descriptor(const CuaCall *call, int result, uint64_t now_ticks, bool *writing)
+int cua_outcome_descriptor(const CuaWrappedCall *call, int result, uint64_t now_ticks,
+                           bool *writing)
 {
     CuaCallKind kind = cua_call_kind(call);
     *writing = kind == CUA_KIND_WRITE;
@@ -95,7 +98,7 @@ int cua_outcome_descriptor(const CuaCall *call, int result, uint64_t now_ticks, 
     return cua_kind_is_poll(kind) && result > 0 ? cua_polls_ready(call, writing) : -1;
 }
 
-CuaOutcome cua_outcome_of(const CuaCall *call, int result)
+CuaOutcome cua_outcome_of(const CuaWrappedCall *call, int result)
 {
     CuaCallKind kind = cua_call_kind(call);
     if (cua_kind_is_poll(kind) && result <= 0)
@@ -115,7 +118,7 @@ CuaOutcome cua_outcome_of(const CuaCall *call, int result)
     return result == -1 && has_timeout ? CUA_OUTCOME_TIMED_OUT : CUA_OUTCOME_DONE;
 }
 
-static void describe_host(const CuaCall *call, CuaTarget *target)
+static void describe_host(const CuaWrappedCall *call, CuaTarget *target)
 {
     const void *address = (const void *)call->arguments[0];
     size_t size = (socklen_t)call->arguments[1];
@@ -131,7 +134,8 @@ static void describe_host(const CuaCall *call, CuaTarget *target)
     }
 }
 
-static void describe_name(const CuaCall *call, const char *name, int result, CuaTarget *target)
+static void describe_name(const CuaWrappedCall *call, const char *name, int result,
+                          CuaTarget *target)
 {
     if (!cua_is_readable(name))
         return;
@@ -149,7 +153,7 @@ static void describe_address(long address, long size, CuaTarget *target)
         cua_target_copy(target, CUA_TARGET_PEER, (const void *)address, (socklen_t)size);
 }
 
-void cua_outcome_describe(const CuaCall *call, int result, uint64_t subject,
+void cua_outcome_describe(const CuaWrappedCall *call, int result, uint64_t subject,
                           const CuaSelected *selected, CuaWaitMessage *message)
 {
     CuaTarget *target = &message->target;

@@ -81,7 +81,7 @@ static size_t find_repairs(const uintptr_t *stack, size_t size, CuaStackRepair *
     return count;
 }
 
-void cua_place_send(const CuaCall *call)
+void cua_place_send(const CuaWrappedCall *call)
 {
     cua_place_prepare();
     if (cua_place_send_line() || is_shell)

@@ -33,7 +33,7 @@ void cua_polls_forget(int fd)
         cua_watches[fd].epoll_fd_plus_one = 0;
 }
 
-int cua_polls_watch(const CuaCall *call)
+int cua_polls_watch(const CuaWrappedCall *call)
 {
     int result = (int)cua_wrap_forward(call);
     if (result != 0)
@@ -66,7 +66,7 @@ static int fd_of_cookie(uint64_t cookie)
     return cookie <= UINT16_MAX ? (int)cookie : -1;
 }
 
-void cua_polls_save(const CuaCall *call, CuaSelected *selected)
+void cua_polls_save(const CuaWrappedCall *call, CuaSelected *selected)
 {
     int count = (int)call->arguments[0];
     const unsigned long *reading = (const unsigned long *)call->arguments[1];
@@ -86,7 +86,7 @@ static int first_selected(const unsigned long *set, int count)
     return -1;
 }
 
-int cua_polls_ready(const CuaCall *call, bool *writing)
+int cua_polls_ready(const CuaWrappedCall *call, bool *writing)
 {
     const long *arguments = call->arguments;
     if (cua_call_kind(call) == CUA_KIND_EPOLL) {
@@ -113,7 +113,7 @@ int cua_polls_ready(const CuaCall *call, bool *writing)
 }
 
 /* The descriptor in place `index` of those that a call may have watched; -1 if it did not. */
-static int watched_at(const CuaCall *call, const CuaSelected *selected, unsigned index)
+static int watched_at(const CuaWrappedCall *call, const CuaSelected *selected, unsigned index)
 {
     switch (cua_call_kind(call)) {
     case CUA_KIND_EPOLL:
@@ -126,7 +126,7 @@ static int watched_at(const CuaCall *call, const CuaSelected *selected, unsigned
     }
 }
 
-int cua_polls_connection(const CuaCall *call, const CuaSelected *selected)
+int cua_polls_connection(const CuaWrappedCall *call, const CuaSelected *selected)
 {
     CuaCallKind kind = cua_call_kind(call);
     unsigned count = kind == CUA_KIND_EPOLL    ? watch_limit

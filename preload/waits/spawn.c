@@ -13,12 +13,7 @@ void cua_vfork(void);
 int cua_spawn_vfork_returned(int pid);
 
 /* The call of posix_spawn, system or popen in progress, for the child that shares our memory. */
-static __thread const CuaCall *spawning;
-
-bool cua_spawn_in_vfork(void)
-{
-    return cua_vfork_caller != NULL;
-}
+static __thread const CuaWrappedCall *spawning;
 
 static void send_origin(int32_t pid, CuaCallId call)
 {
@@ -26,7 +21,7 @@ static void send_origin(int32_t pid, CuaCallId call)
     cua_send_one(CUA_MESSAGE_ORIGIN, &message, sizeof message);
 }
 
-long cua_spawn_fork(const CuaCall *call)
+long cua_spawn_fork(const CuaWrappedCall *call)
 {
     cua_life_work();
     cua_place_prepare();
@@ -40,7 +35,7 @@ long cua_spawn_fork(const CuaCall *call)
     return pid;
 }
 
-CuaAction cua_spawn_vfork(const CuaCall *call, CuaRingWaits *waits)
+CuaAction cua_spawn_vfork(const CuaWrappedCall *call, CuaRingWaits *waits)
 {
     cua_real_vfork = cua_wrap_real(CUA_CALL_vfork);
     cua_life_work();
@@ -85,7 +80,7 @@ void cua_waits_before_exec(int32_t pid, int is_own_process)
     }
 }
 
-static void send_reaped(const CuaCall *call, int32_t pid, int status, bool counted)
+static void send_reaped(const CuaWrappedCall *call, int32_t pid, int status, bool counted)
 {
     CuaReapedMessage message = {
         .ticks = cua_ticks(), .pid = pid, .call = cua_call_id(call), .status = status};
@@ -100,9 +95,9 @@ static void send_reaped(const CuaCall *call, int32_t pid, int status, bool count
     cua_send_one(CUA_MESSAGE_REAPED, &message, sizeof message);
 }
 
-long cua_spawn_run(const CuaCall *call, CuaRingWaits *waits)
+long cua_spawn_run(const CuaWrappedCall *call, CuaRingWaits *waits)
 {
-    const CuaCall *outer = spawning;
+    const CuaWrappedCall *outer = spawning;
     cua_life_work();
     cua_place_prepare();
     cua_polled_child = 0;
@@ -130,7 +125,7 @@ static int status_of(const siginfo_t *info)
 }
 
 /* The pid that a call asks for, or -1 if more than one child would do. */
-static int32_t wanted_child(const CuaCall *call)
+static int32_t wanted_child(const CuaWrappedCall *call)
 {
     CuaCallId id = cua_call_id(call);
     int32_t first = (int32_t)call->arguments[0];
@@ -139,7 +134,7 @@ static int32_t wanted_child(const CuaCall *call)
     return (id == CUA_CALL_waitpid || id == CUA_CALL_wait4) && first > 0 ? first : -1;
 }
 
-long cua_spawn_reap(CuaCall *call, CuaRingWaits *waits)
+long cua_spawn_reap(CuaWrappedCall *call, CuaRingWaits *waits)
 {
     CuaCallId id = cua_call_id(call);
     long *answer = &call->arguments[cua_wrappers[id].argument];
@@ -199,7 +194,7 @@ static Start *claim_start(void *(*routine)(void *))
     return NULL;
 }
 
-long cua_spawn_thread(CuaCall *call)
+long cua_spawn_thread(CuaWrappedCall *call)
 {
     void *(*routine)(void *) = (void *(*)(void *))call->arguments[2];
     Start *start = routine ? claim_start(routine) : NULL;

@@ -8,6 +8,8 @@
 #include "preload/thread.h"
 
 __thread int32_t cua_polled_child;
+/* The descriptor that this thread has just opened by its path, if above 0. */
+static __thread int fresh_fd;
 
 static int32_t tid_of_thread(uintptr_t thread)
 {
@@ -45,8 +47,8 @@ void cua_timing_slice(CuaRingWaits *waits)
     cua_send_one(CUA_MESSAGE_SLICE, &slice, sizeof slice);
 }
 
-static inline __attribute__((always_inline)) bool begin(const CuaCall *call, CuaRingWaits *waits,
-                                                        uint64_t subject)
+static inline __attribute__((always_inline)) bool begin(const CuaWrappedCall *call,
+                                                        CuaRingWaits *waits, uint64_t subject)
 {
     if (__builtin_expect(waits->since_ticks != 0, 0)) {
         /* A frame that is no longer above us was left by cancellation or an exception. */
@@ -72,7 +74,7 @@ static inline __attribute__((always_inline)) bool begin(const CuaCall *call, Cua
     return true;
 }
 
-bool cua_timing_begin(const CuaCall *call, CuaRingWaits *waits)
+bool cua_timing_begin(const CuaWrappedCall *call, CuaRingWaits *waits)
 {
     return begin(call, waits, 0);
 }
@@ -110,9 +112,10 @@ void cua_timing_cut(CuaRingWaits *waits, CuaOutcome outcome, int32_t child)
     leave(waits, end_ticks);
 }
 
-static __attribute__((noinline)) void send_wait(const CuaCall *call, CuaRingWaits *waits,
-                                                int result, uint64_t end_ticks,
-                                                const CuaSelected *selected)
+static __attribute__((noinline, cold)) void send_wait(const CuaWrappedCall *call,
+                                                      CuaRingWaits *waits, int result,
+                                                      uint64_t end_ticks,
+                                                      const CuaSelected *selected)
 {
     CuaWaitMessage message;
     start_message(&message, waits, end_ticks);
@@ -127,28 +130,31 @@ static __attribute__((noinline)) void send_wait(const CuaCall *call, CuaRingWait
 }
 
 /* Waits for a child are sent however short, so that the analysis can follow them into it. */
-static bool waited_for_child(const CuaCall *call, int result)
+static bool waited_for_child(const CuaWrappedCall *call, int result)
 {
     CuaCallKind kind = cua_call_kind(call);
-    if (cua_kind_category(kind) == CUA_CHILD)
+    if (cua_wrappers[cua_call_id(call)].category == CUA_CHILD)
         return true;
     return cua_polled_child && (kind == CUA_KIND_SIGNAL || (cua_kind_is_poll(kind) && result < 0));
 }
 
-static void add_to_sums(const CuaCall *call, CuaRingWaits *waits, int result, uint64_t ticks,
+static void add_to_sums(const CuaWrappedCall *call, CuaRingWaits *waits, int result, uint64_t ticks,
                         uint64_t end_ticks)
 {
     CuaCallKind kind = cua_call_kind(call);
-    CuaCategory category = cua_kind_category(kind);
-    bool writing = kind == CUA_KIND_WRITE;
-    int fd = -1; /* copy_file_range takes only files, so asking would be two system calls wasted */
-    if (writing || kind == CUA_KIND_READ)
-        fd = (int)call->arguments[0];
-    else if (cua_call_id(call) != CUA_CALL_copy_file_range)
-        fd = cua_outcome_descriptor(call, result, end_ticks, &writing);
-    if (fd >= 0)
+    enum { PROMPT_FLOORS = 50 };
+    CuaCategory category = cua_wrappers[cua_call_id(call)].category;
+    /* copy_file_range takes only files, so asking would be two system calls wasted. */
+    bool asks = cua_kind_is_in(kind, CUA_KINDS_BY_DESCRIPTOR) &
+                (cua_call_id(call) != CUA_CALL_copy_file_range);
+    bool writing;
+    int fd = asks ? cua_outcome_descriptor(call, result, end_ticks, &writing) : -1;
+    /* Many files are read once, and asking what each is would cost as much as the reading. */
+    if (fd > 0 && fd == fresh_fd && ticks < PROMPT_FLOORS * cua_waits.floor_ticks)
+        fresh_fd = 0;
+    else if (fd >= 0)
         category = cua_descriptor_category(fd, writing, end_ticks);
-    else if (category == CUA_SLEEP && cua_polled_child > 0)
+    else if (cua_polled_child > 0 && category == CUA_SLEEP)
         category = CUA_CHILD;
 
     waits->sums.ticks[category] += ticks;
@@ -159,7 +165,7 @@ static void add_to_sums(const CuaCall *call, CuaRingWaits *waits, int result, ui
     }
 }
 
-static bool is_sign_of_work(const CuaCall *call)
+static bool is_sign_of_work(const CuaWrappedCall *call)
 {
     CuaCallKind kind = cua_call_kind(call);
     int fd = (int)call->arguments[0];
@@ -170,43 +176,57 @@ static bool is_sign_of_work(const CuaCall *call)
 static void count_bytes(CuaCallKind kind, long result)
 {
     /* Only a short, single-threaded process needs these; threads would fight over the line. */
-    if (cua_waits.threaded || result <= 0)
+    if (cua_waits.threaded)
         return;
-    if (kind == CUA_KIND_READ || kind == CUA_KIND_COPY)
-        cua_waits.read_bytes += result;
-    if (kind == CUA_KIND_WRITE || kind == CUA_KIND_COPY)
-        cua_waits.written_bytes += result;
+    uint64_t bytes = result > 0 ? result : 0;
+    cua_waits.read_bytes += bytes * cua_kind_is_in(kind, CUA_KIND_BIT(READ) | CUA_KIND_BIT(COPY));
+    cua_waits.written_bytes +=
+        bytes * cua_kind_is_in(kind, CUA_KIND_BIT(WRITE) | CUA_KIND_BIT(COPY));
 }
 
-static uint64_t subject_of(const CuaCall *call)
+static uint64_t subject_of(const CuaWrappedCall *call)
 {
     const CuaWrapper *row = &cua_wrappers[cua_call_id(call)];
-    if (row->kind == CUA_KIND_JOIN)
+    if (__builtin_expect(row->kind == CUA_KIND_JOIN, 0))
         return tid_of_thread(call->arguments[0]);
-    return call->arguments[row->kind == CUA_KIND_PATH ? (uint8_t)row->argument : 0];
+    return call->arguments[(size_t)(row->kind == CUA_KIND_PATH) * (uint8_t)row->argument];
+}
+
+static void prepare(const CuaWrappedCall *call, CuaSelected *selected)
+{
+    CuaCallKind kind = cua_call_kind(call);
+    if (kind == CUA_KIND_CLOSE && !cua_spawn_in_vfork())
+        cua_descriptor_forget((int)call->arguments[0]);
+    if (cua_waits.before_work && is_sign_of_work(call))
+        cua_life_work();
+    if (kind == CUA_KIND_SELECT)
+        cua_polls_save(call, selected);
+    if (cua_waits.threaded && (kind == CUA_KIND_WRITE || kind == CUA_KIND_SOCKET))
+        cua_outcome_note_write(call);
 }
 
 /* A system call empties the processor's return predictor, so each frame between the stub and the
  * real function costs a misprediction. This is the only one. */
-CuaAction cua_timing_call(const CuaCall *call, CuaRingWaits *waits)
+CuaAction cua_timing_call(const CuaWrappedCall *call, CuaRingWaits *waits)
 {
     CuaCallKind kind = cua_call_kind(call);
     CuaSelected selected;
-    if (cua_waits.before_work && is_sign_of_work(call))
-        cua_life_work();
-    if (kind == CUA_KIND_SELECT)
-        cua_polls_save(call, &selected);
-    if (cua_waits.threaded && (kind == CUA_KIND_WRITE || kind == CUA_KIND_SOCKET))
-        cua_outcome_note_write(call);
-    if (!begin(call, waits, subject_of(call)))
+    const uint64_t prepared = CUA_KIND_BIT(ACCEPT) | CUA_KIND_BIT(READ) | CUA_KIND_BIT(WRITE) |
+                              CUA_KIND_BIT(SOCKET) | CUA_KIND_BIT(SELECT) | CUA_KIND_BIT(CLOSE);
+    if (__builtin_expect(cua_kind_is_in(kind, prepared), 0))
+        prepare(call, &selected);
+    if (__builtin_expect(!begin(call, waits, subject_of(call)), 0))
         return (CuaAction){.result = cua_wrap_forward(call)};
 
     long result = cua_wrap_forward(call);
     uint64_t end_ticks = cua_ticks();
     count_bytes(kind, result);
+    fresh_fd = kind == CUA_KIND_PATH ? (int)result : kind == CUA_KIND_CLOSE ? 0 : fresh_fd;
 
     /* A signal handler may have forked, or have ended the call for us. */
-    if (&cua_thread.ring->waits != waits || waits->frame != (uintptr_t)call || !waits->since_ticks)
+    if (__builtin_expect(&cua_thread.ring->waits != waits || waits->frame != (uintptr_t)call ||
+                             !waits->since_ticks,
+                         0))
         return (CuaAction){.result = result};
     int64_t ticks = (int64_t)(end_ticks - waits->since_ticks);
     if (ticks >= (int64_t)cua_waits.floor_ticks) {

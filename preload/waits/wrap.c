@@ -4,9 +4,10 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 
+#include "preload/thread.h"
 #include "preload/waits.h"
 
-const CuaWrapper cua_wrappers[CUA_CALL_COUNT] = {CUA_WRAPPED_CALLS(CUA_WRAPPER_ROW)};
+_Alignas(64) const CuaWrapper cua_wrappers[CUA_CALL_COUNT] = {CUA_WRAPPED_CALLS(CUA_WRAPPER_ROW)};
 CuaWaitsState cua_waits;
 
 /* Both fill on first use. A stub jumps straight to its entry in the second, if it has one. */
@@ -32,7 +33,7 @@ void *cua_wrap_real(CuaCallId id)
     return cua_real_functions[id] ?: (void *)missing_function;
 }
 
-static long call_real(const CuaCall *call)
+static long call_real(const CuaWrappedCall *call)
 {
     if (!(call->id & CUA_CALL_RAW))
         return cua_wrap_call(cua_wrap_real(call->id), call);
@@ -41,7 +42,7 @@ static long call_real(const CuaCall *call)
     return real(call->stack_arguments[0], a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-long cua_wrap_forward_slowly(const CuaCall *call)
+long cua_wrap_forward_slowly(const CuaWrappedCall *call)
 {
     if (!(cua_guest.flags & CUA_GUEST_CALLS) || (call->id & CUA_CALL_RAW))
         return call_real(call);
@@ -58,14 +59,14 @@ static CuaAction result(long value)
     return (CuaAction){.result = value};
 }
 
-static CuaAction pass_on(const CuaCall *call)
+static CuaAction pass_on(const CuaWrappedCall *call)
 {
     if (call->id & CUA_CALL_RAW)
         return result(call_real(call));
     return (CuaAction){.jump = cua_wrap_real(call->id)};
 }
 
-static CuaAction pass_on_for_good(const CuaCall *call)
+static CuaAction pass_on_for_good(const CuaWrappedCall *call)
 {
     CuaAction action = pass_on(call);
     if (!(call->id & CUA_CALL_RAW))
@@ -73,7 +74,7 @@ static CuaAction pass_on_for_good(const CuaCall *call)
     return action;
 }
 
-static long duplicate(const CuaCall *call)
+static long duplicate(const CuaWrappedCall *call)
 {
     int fd = (int)cua_wrap_forward(call);
     if (fd >= 0 && !cua_spawn_in_vfork()) {
@@ -83,14 +84,14 @@ static long duplicate(const CuaCall *call)
     return fd;
 }
 
-static bool waits_for_file_lock(const CuaCall *call)
+static bool waits_for_file_lock(const CuaWrappedCall *call)
 {
     int command = (int)call->arguments[1];
     return command == F_SETLKW || command == F_OFD_SETLKW;
 }
 
 /* Does what must precede a call that is then jumped to. */
-static void prepare(CuaCall *call, CuaRingWaits *waits)
+static void prepare(CuaWrappedCall *call, CuaRingWaits *waits)
 {
     switch (cua_call_kind(call)) {
 
@@ -119,7 +120,7 @@ static void prepare(CuaCall *call, CuaRingWaits *waits)
     }
 }
 
-CuaAction cua_wrap(CuaCall *call)
+static __attribute__((noinline)) CuaAction wrap_by_kind(CuaWrappedCall *call)
 {
     CuaRingWaits *waits = cua_guest.flags & CUA_GUEST_WAITS ? cua_thread_waits() : NULL;
     if (!waits)
@@ -130,10 +131,6 @@ CuaAction cua_wrap(CuaCall *call)
     switch (kind) {
     case CUA_KIND_FCNTL:
         return waits_for_file_lock(call) ? cua_timing_call(call, waits) : pass_on(call);
-    case CUA_KIND_CLOSE:
-        if (!cua_spawn_in_vfork())
-            cua_descriptor_forget((int)call->arguments[0]);
-        return cua_timing_call(call, waits);
     case CUA_KIND_WATCH:
         return result(cua_polls_watch(call));
     case CUA_KIND_DUP:
@@ -158,6 +155,17 @@ CuaAction cua_wrap(CuaCall *call)
         prepare(call, waits);
         return pass_on(call);
     }
+}
+
+/* The kernel leaves the caches and the predictors cold, so the usual call gets a straight path. */
+CuaAction cua_wrap(CuaWrappedCall *call)
+{
+    const uint64_t only_timed = (CUA_KIND_BIT(REAP) - 1) & ~CUA_KIND_BIT(FCNTL);
+    if (__builtin_expect(cua_kind_is_in(cua_call_kind(call), only_timed) &&
+                             (cua_guest.flags & CUA_GUEST_WAITS) && cua_thread_has_ring(),
+                         1))
+        return cua_timing_call(call, &cua_thread.ring->waits);
+    return wrap_by_kind(call);
 }
 
 /* The row that stands for a system call, or -1 for one that is left to the sampler. */

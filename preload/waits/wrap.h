@@ -1,8 +1,8 @@
 /* What the parts of the guest's wait recorder share.
  *
  * Every wrapped function enters cua_wrap() with its arguments and its caller's registers in a
- * CuaCall. A call that a signal handler or a library makes inside another is not timed: the time
- * belongs to the outer one. Nothing here calls libc or touches errno. */
+ * CuaWrappedCall. A call that a signal handler or a library makes inside another is not timed: the
+ * time belongs to the outer one. Nothing here calls libc or touches errno. */
 #pragma once
 #include <sys/syscall.h>
 
@@ -34,23 +34,23 @@ extern const CuaWrapper cua_wrappers[CUA_CALL_COUNT];
 /* The child that this thread has just polled with WNOHANG, or -1 for any, or 0. */
 extern __thread int32_t cua_polled_child;
 
-static inline CuaCallId cua_call_id(const CuaCall *call)
+static inline CuaCallId cua_call_id(const CuaWrappedCall *call)
 {
     return call->id & ~CUA_CALL_RAW;
 }
 
-static inline CuaCallKind cua_call_kind(const CuaCall *call)
+static inline CuaCallKind cua_call_kind(const CuaWrappedCall *call)
 {
     return cua_wrappers[cua_call_id(call)].kind;
 }
 
 /* wrap.c */
-CuaAction cua_wrap(CuaCall *call);
+CuaAction cua_wrap(CuaWrappedCall *call);
 void *cua_wrap_real(CuaCallId id);
-long cua_wrap_forward_slowly(const CuaCall *call);
+long cua_wrap_forward_slowly(const CuaWrappedCall *call);
 extern void *cua_real_functions[CUA_CALL_COUNT];
 
-static inline long cua_wrap_call(void *function, const CuaCall *call)
+static inline long cua_wrap_call(void *function, const CuaWrappedCall *call)
 {
     const long *a = call->arguments;
     const long *more = call->stack_arguments;
@@ -58,7 +58,7 @@ static inline long cua_wrap_call(void *function, const CuaCall *call)
 }
 
 /* Calls the real function. */
-static inline long cua_wrap_forward(const CuaCall *call)
+static inline long cua_wrap_forward(const CuaWrappedCall *call)
 {
     bool plain = call->id < CUA_CALL_COUNT && !(cua_guest.flags & CUA_GUEST_CALLS);
     void *real = plain ? cua_real_functions[call->id] : NULL;
@@ -67,9 +67,9 @@ static inline long cua_wrap_forward(const CuaCall *call)
 }
 
 /* timing.c */
-CuaAction cua_timing_call(const CuaCall *call, CuaRingWaits *waits);
+CuaAction cua_timing_call(const CuaWrappedCall *call, CuaRingWaits *waits);
 /* Returns false if another call is in progress. */
-bool cua_timing_begin(const CuaCall *call, CuaRingWaits *waits);
+bool cua_timing_begin(const CuaWrappedCall *call, CuaRingWaits *waits);
 /* Ends the call in progress without its frame, which may be gone. */
 void cua_timing_cut(CuaRingWaits *waits, CuaOutcome outcome, int32_t child);
 /* Sends the sums and the thread's counters, unless a call is in progress. */
@@ -92,25 +92,29 @@ typedef struct {
 } CuaSelected;
 
 /* Makes a call of epoll_ctl. */
-int cua_polls_watch(const CuaCall *call);
+int cua_polls_watch(const CuaWrappedCall *call);
 void cua_polls_forget(int fd);
 /* select() clears its sets when it times out, so their start is saved first. */
-void cua_polls_save(const CuaCall *call, CuaSelected *selected);
+void cua_polls_save(const CuaWrappedCall *call, CuaSelected *selected);
 /* The descriptor that ended a poll, or -1. */
-int cua_polls_ready(const CuaCall *call, bool *writing);
+int cua_polls_ready(const CuaWrappedCall *call, bool *writing);
 /* A connection that a poll watched, or -1. */
-int cua_polls_connection(const CuaCall *call, const CuaSelected *selected);
+int cua_polls_connection(const CuaWrappedCall *call, const CuaSelected *selected);
 
 /* outcome.c */
 /* Notes this thread as the last to signal the condition at `address`. */
 void cua_outcome_wake(uintptr_t address);
-void cua_outcome_note_write(const CuaCall *call);
+void cua_outcome_note_write(const CuaWrappedCall *call);
 bool cua_kind_has_descriptor(CuaCallKind kind);
-CuaOutcome cua_outcome_of(const CuaCall *call, int result);
-/* The descriptor whose type gives the call its category, or -1. */
-int cua_outcome_descriptor(const CuaCall *call, int result, uint64_t now_ticks, bool *writing);
+CuaOutcome cua_outcome_of(const CuaWrappedCall *call, int result);
+#define CUA_KINDS_BY_DESCRIPTOR                                                                    \
+    (CUA_KIND_BIT(READ) | CUA_KIND_BIT(WRITE) | CUA_KIND_BIT(DESCRIPTOR) | CUA_KIND_BIT(COPY) |    \
+     CUA_POLL_KINDS)
+/* The descriptor whose type gives the call its category, or -1; only those kinds have one. */
+int cua_outcome_descriptor(const CuaWrappedCall *call, int result, uint64_t now_ticks,
+                           bool *writing);
 /* Fills in the message's target and thread. */
-void cua_outcome_describe(const CuaCall *call, int result, uint64_t subject,
+void cua_outcome_describe(const CuaWrappedCall *call, int result, uint64_t subject,
                           const CuaSelected *selected, CuaWaitMessage *message);
 
 /* place.c */
@@ -118,21 +122,27 @@ void cua_outcome_describe(const CuaCall *call, int result, uint64_t subject,
 void cua_place_prepare(void);
 /* Returns false unless the program is bash. */
 bool cua_place_send_line(void);
-void cua_place_send(const CuaCall *call);
+void cua_place_send(const CuaWrappedCall *call);
 void cua_place_start(char **argv);
 /* False also if that cannot be found out. */
 bool cua_is_readable(const void *address);
 
 /* spawn.c */
-long cua_spawn_fork(const CuaCall *call);
-CuaAction cua_spawn_vfork(const CuaCall *call, CuaRingWaits *waits);
-long cua_spawn_run(const CuaCall *call, CuaRingWaits *waits);
-long cua_spawn_reap(CuaCall *call, CuaRingWaits *waits);
-long cua_spawn_thread(CuaCall *call);
-bool cua_spawn_in_vfork(void);
+long cua_spawn_fork(const CuaWrappedCall *call);
+CuaAction cua_spawn_vfork(const CuaWrappedCall *call, CuaRingWaits *waits);
+long cua_spawn_run(const CuaWrappedCall *call, CuaRingWaits *waits);
+long cua_spawn_reap(CuaWrappedCall *call, CuaRingWaits *waits);
+long cua_spawn_thread(CuaWrappedCall *call);
+/* Set between vfork and its return in the parent. */
+extern __thread void *cua_vfork_caller;
+
+static inline bool cua_spawn_in_vfork(void)
+{
+    return cua_vfork_caller != NULL;
+}
 
 /* life.c */
-void cua_life_begin(CuaCall *call);
+void cua_life_begin(CuaWrappedCall *call);
 void cua_life_loaded(void);
 void cua_life_work(void);
 void cua_life_forked(void);

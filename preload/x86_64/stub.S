@@ -223,6 +223,7 @@ END cua_probed_nothing
  * of the `push`, so backtrace() and debuggers see through it:
  *   the CFA is %rsp, plus 8 once the push is done (offset 10 on);
  *   with T = %rip & -16, the return address lies at T + 10 + the 32 bits at T + 6. */
+    .section .thunks.calls, "ax", @progbits
 FUNCTION cua_thunks
     .cfi_personality 0x1b, cua_thunk_personality
     /* def_cfa_expression: breg7 0, breg16 0, lit15, and, lit10, ge, lit3, shl, plus */

@@ -14,7 +14,7 @@
 enum {
     BUSY_POLL_NS = 100000,
     CALLS_POLL_NS = 2000000,
-    WAITS_POLL_NS = 25000000,
+    WAITS_POLL_NS = 50000000,
     /* A turn that drains this many slots finds the program busy with calls. */
     BUSY_SLOTS = 512,
     PERMIT_NS = 300000000,
@@ -160,7 +160,7 @@ static void open_feed(CuaCollector *collector, guint32 index)
     if (!feed) {
         feed = collector->feeds[index] = g_new(CuaFeed, 1);
         *feed = (CuaFeed){.collector = collector,
-                          .ring = &collector->shm->rings[index],
+                          .ring = &collector->shm->rings[index].ring,
                           .index = index,
                           .link.data = feed,
                           .tail = cua_ring_stretch(index).begin,
@@ -228,7 +228,7 @@ static gboolean gather_arrivals(CuaCollector *collector, const CuaGuestImage *on
     guint before = arrivals->len;
     for (guint i = collector->claimed->len; i-- > 0;) {
         guint16 index = g_array_index(collector->claimed, guint16, i);
-        const CuaRing *ring = &collector->shm->rings[index];
+        const CuaRing *ring = &collector->shm->rings[index].ring;
         if (!__atomic_load_n(&ring->ready, __ATOMIC_ACQUIRE) ||
             (only && ring->hello.image != only->id))
             continue;
@@ -252,7 +252,7 @@ gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only
     /* Greeting one drains others, which may need the rings of their image at once. */
     for (guint i = 0; i < arrivals->len;) {
         guint16 index = g_array_index(arrivals, Arrival, i).index;
-        if (only && collector->shm->rings[index].hello.image != only->id) {
+        if (only && collector->shm->rings[index].ring.hello.image != only->id) {
             i++;
             continue;
         }

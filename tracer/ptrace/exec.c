@@ -3,9 +3,9 @@
 #include <elf.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "tracer/locate.h"
 #include "tracer/ptrace/family.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/inject.h"
@@ -50,12 +50,7 @@ static void record_image(CuaTracee *tracee, guint64 time_ns)
 /* Under a tracer without privileges, the kernel withholds those of the program. */
 static gboolean lacks_privileges(const char *program)
 {
-    struct stat file;
-    if (geteuid() == 0 || stat(program, &file) != 0)
-        return FALSE;
-    return ((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
-           ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getegid()) ||
-           getxattr(program, "security.capability", NULL, 0) > 0;
+    return geteuid() != 0 && cua_command_changes_privileges(program);
 }
 
 /* The path under which the tracee itself finds `program`, or NULL. */

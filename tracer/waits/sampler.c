@@ -16,6 +16,10 @@
 /* A round is followed by a pause of this many times its own CPU time. A service that we have
  * attached to is watched for long, and must not miss the core. */
 enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 560 };
+/* While the guests tell all, the pause also grows to this fraction of how long they have done so.
+ */
+enum { CALM_FRACTION = 40 };
+#define LONGEST_CALM_PERIOD_NS (40 * CUA_MS)
 /* So many turns on a core between two looks are put down to preemption, not to other waits. */
 enum { FEW_RUNS = 3 };
 
@@ -89,6 +93,7 @@ static void open_sampled_span(CuaThreadState *state, const CuaWaitSpan *sighted,
     draft->flags |= CUA_WAIT_SAMPLED;
     draft->functions = cua_ledger_functions(state, G_MAXUINT64);
     state->hints[draft->category]++;
+    state->waits->needed_ns = state->look.time_ns;
 }
 
 /* The thread has run since the last look. Its time off the core is taken to be in equal parts: one
@@ -155,7 +160,6 @@ static void look(CuaThreadState *state, guint64 now_ns)
     CuaReading reading = {0};
     if (cua_span_follow_timed_call(state, now_ns) || (span->open && span->token)) {
         state->ran_ns = 0;
-
         return;
     }
     if (!cua_sampler_read(state, &reading)) {
@@ -183,6 +187,8 @@ static void sample_process(CuaProcessState *owner, guint64 now_ns)
 {
     const GPtrArray *threads = owner->process->threads;
     cua_discover(owner, now_ns);
+    if (!owner->process->has_guest && !owner->process->began_ns)
+        owner->waits->needed_ns = now_ns;
     for (guint i = 0; i < threads->len && !owner->is_dead; i++) {
         CuaThread *thread = threads->pdata[i];
         CuaThreadState *state = cua_thread_state(owner->waits, thread);
@@ -223,6 +229,8 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     waits->round_cost_ns = (7 * waits->round_cost_ns + cost_ns) / 8;
     guint64 pause_ns =
         waits->round_cost_ns * (waits->attached_ns ? ATTACHED_PAUSE_FACTOR : PAUSE_FACTOR);
+    pause_ns = MAX(pause_ns,
+                   MIN(cua_less(now_ns, waits->needed_ns) / CALM_FRACTION, LONGEST_CALM_PERIOD_NS));
     waits->next_round_ns = now_ns + CLAMP(pause_ns, CUA_SAMPLE_PERIOD_NS, LONGEST_PERIOD_NS);
 }
 

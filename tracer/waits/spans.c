@@ -95,7 +95,7 @@ static void open_wrapped_span(CuaThreadState *state, const CuaRingWaits *call, g
     CuaWaitSpan *span = &state->span;
     CuaWaitDraft *draft = &span->draft;
     CuaCallKind kind = cua_wrappers[call->call].kind;
-    CuaCategory category = cua_kind_category(kind);
+    CuaCategory category = cua_wrappers[call->call].category;
     CuaTarget name = {0};
     *span = (CuaWaitSpan){.open = TRUE, .token = call->since_ticks, .pc = call->caller};
     draft->start_ns = start_ns;

@@ -15,10 +15,12 @@
 typedef struct {
     const char *name;
     CuaCallKind kind;
+    guint8 category;
     int argument;
 } Row;
 
-#define ROW(name, kind, argument) [SYS_##name] = {#name, CUA_KIND_##kind, argument},
+#define ROW(name, kind, argument)                                                                  \
+    [SYS_##name] = {#name, CUA_KIND_##kind, CUA_CATEGORY_OF_##kind, argument},
 /* As in format/shm_wrappers.h, except that the column of a poll is that of its timeout. */
 /* clang-format off */
 static const Row rows[] = {
@@ -239,7 +241,7 @@ gboolean cua_syscall_describe(CuaThreadState *state, const CuaSyscall *call, Cua
     const Row *row = &rows[call->number];
     guint64 subject = call->arguments[row->argument];
     draft->call = row->name;
-    draft->category = cua_kind_category(row->kind);
+    draft->category = row->category;
     switch (row->kind) {
     case CUA_KIND_READ:
     case CUA_KIND_WRITE:

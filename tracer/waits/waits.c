@@ -10,6 +10,7 @@ CuaWaits *cua_waits_new(CuaSession *session)
 {
     CuaWaits *waits = g_new0(CuaWaits, 1);
     waits->session = session;
+    waits->needed_ns = cua_now_ns();
     waits->pipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
     waits->scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cua_script_free);
     waits->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

@@ -100,13 +100,13 @@ static void judge(CuaThreadState *state, const CuaWaitMessage *message, CuaWaitD
 {
     CuaProcess *process = state->thread->process;
     CuaCallKind kind = cua_wrappers[message->call].kind;
+    CuaCategory usual = cua_wrappers[message->call].category;
     gboolean polls = cua_kind_is_poll(kind);
     gboolean woken_by_sibling =
         polls && message->thread && message->thread != state->thread->own_tid &&
         (!g_strcmp0(draft->target, "pipe") || !g_strcmp0(draft->target, "socketpair"));
-    if (kind == CUA_KIND_FILE_LOCK || kind == CUA_KIND_FCNTL ||
-        cua_kind_category(kind) == CUA_DNS) {
-        draft->category = cua_kind_category(kind);
+    if (kind == CUA_KIND_FILE_LOCK || kind == CUA_KIND_FCNTL || usual == CUA_DNS) {
+        draft->category = usual;
     } else if (draft->category == CUA_CHILD) {
         judge_child(state, message, draft);
     } else if (kind == CUA_KIND_CONDITION) {
@@ -141,7 +141,7 @@ void cua_wrapped_wait(CuaThreadState *state, const CuaWaitMessage *sent, gsize s
     CuaWaitDraft draft = {
         .start_ns = MIN(cua_thread_time(state, message.start_ticks), reading.time_ns),
         .end_ns = reading.time_ns,
-        .category = cua_kind_category(cua_wrappers[message.call].kind),
+        .category = cua_wrappers[message.call].category,
         .flags = message.outcome == CUA_OUTCOME_TIMED_OUT ? CUA_WAIT_TIMED_OUT : 0,
         .call = cua_wrapped_name(message.call),
     };

@@ -22,15 +22,16 @@ typedef struct {
     uint64_t padding;
     void *return_address;
     long stack_arguments[2];
-} CuaCall;
+} CuaWrappedCall;
 
-_Static_assert(offsetof(CuaCall, vector_count) == CUA_FRAME_VECTOR_COUNT, "see stubs.S");
-_Static_assert(offsetof(CuaCall, id) == CUA_FRAME_ID, "see stubs.S");
-_Static_assert(offsetof(CuaCall, rbx) == CUA_FRAME_SAVED, "see stubs.S");
-_Static_assert(offsetof(CuaCall, return_address) == CUA_FRAME_RETURN, "see stubs.S");
+_Static_assert(offsetof(CuaWrappedCall, vector_count) == CUA_FRAME_VECTOR_COUNT, "see stubs.S");
+_Static_assert(offsetof(CuaWrappedCall, id) == CUA_FRAME_ID, "see stubs.S");
+_Static_assert(offsetof(CuaWrappedCall, rbx) == CUA_FRAME_SAVED, "see stubs.S");
+_Static_assert(offsetof(CuaWrappedCall, return_address) == CUA_FRAME_RETURN, "see stubs.S");
 
 /* The caller's registers as they will be on return, by DWARF number; and its stack pointer. */
-static inline uintptr_t cua_call_registers(const CuaCall *call, uintptr_t pc, uint64_t *registers)
+static inline uintptr_t cua_call_registers(const CuaWrappedCall *call, uintptr_t pc,
+                                           uint64_t *registers)
 {
     registers[3] = call->rbx;
     registers[6] = call->rbp;

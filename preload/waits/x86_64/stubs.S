@@ -44,7 +44,7 @@ dispatch:
 cua_wrap_syscall:
     mov 24(%rsp), %r11d
 
-/* Builds a CuaCall and passes it to cua_wrap(), which gives either a result in %rax or, in %rdx,
+/* Builds a CuaWrappedCall and passes it to cua_wrap(), which gives either a result in %rax or, in %rdx,
  * a function to jump to with the frame's arguments. Vector registers are never touched. */
 build_frame:
     sub $CUA_FRAME_RETURN, %rsp
@@ -115,6 +115,7 @@ cua_vfork:
     .size cua_vfork, . - cua_vfork
 
 /* Thunk n is called as a constructor, and calls cua_loader_construct(argc, argv, envp, n). */
+    .section .thunks.init, "ax", @progbits
     .balign 16
     .globl cua_init_thunks
     .hidden cua_init_thunks

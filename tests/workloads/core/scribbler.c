@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     for (int round = 0; round < 300; round++) {
         if (!steps_are_right(100))
             return 1;
-        CuaRing *ring = &shm->rings[shm->fresh_claimed - 1];
+        CuaRing *ring = &shm->rings[shm->fresh_claimed - 1].ring;
         uint32_t head = (uint32_t)ring->head, begin = cua_stretch_at(0, head).begin;
         uint8_t *place = (uint8_t *)shm + head - 1 - random() % 1024;
         if (place >= (uint8_t *)shm + begin)
