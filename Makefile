@@ -30,13 +30,13 @@ WITH_DEBIAN_FLAGS = eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildfl
 sources = $(sort $(shell find $(1) \( -name '*.c' -o -name '*.S' \) -not -path '*/node_modules/*'))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
-MAINS := cli/cua.c cli/cua_lt.c
+MAINS := cli/cua.c cli/cua_lt.c tracer/witness/main.c
 HOST_SOURCES := $(filter-out $(MAINS),$(call sources,format filters tracer analyzer cli))
 HOST_OBJECTS := $(call objects,$(HOST_SOURCES))
 GUEST_SOURCES := $(call sources,preload)
 GUEST_OBJECTS := $(call objects,$(GUEST_SOURCES))
 ARCHIVE := $(BUILD)/obj/host.a
-PRODUCTS := $(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/libcua.so
+PRODUCTS := $(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/libcua.so $(BUILD)/lib/cua/signal-witness
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -45,7 +45,8 @@ all: $(PRODUCTS)
 
 $(BUILD)/bin/cua: $(BUILD)/obj/cli/cua.o $(ARCHIVE)
 $(BUILD)/bin/cua-lt: $(BUILD)/obj/cli/cua_lt.o $(ARCHIVE)
-$(BUILD)/bin/cua $(BUILD)/bin/cua-lt:
+$(BUILD)/lib/cua/signal-witness: $(BUILD)/obj/tracer/witness/main.o
+$(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/signal-witness:
 	@mkdir -p $(@D)
 	$(CC) $(HOST_LDFLAGS) -o $@ $^ $(LIBS)
 

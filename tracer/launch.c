@@ -13,6 +13,10 @@
 #include "tracer/locate.h"
 #include "tracer/ptrace/ptracer.h"
 #include "tracer/signals.h"
+#include "tracer/witness/witness.h"
+
+/* A command that is over sooner does not pay for one. */
+enum { WITNESS_AFTER_NS = 4000000 };
 
 typedef struct {
     const char *path;
@@ -160,8 +164,11 @@ gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSin
     gboolean started = start(session, &command, error);
     if (started) {
         add_command(session, &command, kind, start_ns);
-        while (!session->command_ended)
+        while (!session->command_ended) {
+            if (cua_now_ns() > start_ns + WITNESS_AFTER_NS)
+                cua_witness_start();
             cua_session_turn(session);
+        }
         cua_session_end(session);
         *status = session->command_status;
     }

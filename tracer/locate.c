@@ -53,13 +53,18 @@ gboolean cua_command_changes_privileges(const char *path)
     return stat(path, &file) == 0 && cua_changes_privileges(system_call, path, &file);
 }
 
-char *cua_locate_guest(GError **error)
+char *cua_locate_own(const char *name, GError **error)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    if (!program)
+    g_autofree char *beside = program ? g_strconcat(program, "/../../lib/cua/", name, NULL) : NULL;
+    return beside ? g_canonicalize_filename(beside, NULL) : NULL;
+}
+
+char *cua_locate_guest(GError **error)
+{
+    g_autofree char *path = cua_locate_own("libcua.so", error);
+    if (!path)
         return NULL;
-    g_autofree char *beside = g_strconcat(program, "/../../lib/cua/libcua.so", NULL);
-    g_autofree char *path = g_canonicalize_filename(beside, NULL);
     if (access(path, R_OK) < 0) {
         g_set_error(error, CUA_TRACER_ERROR, CUA_TRACER_FAILED,
                     "cannot read %s: %s; install cua again, or use --probe breakpoint", path,

@@ -8,5 +8,7 @@ char *cua_locate_command(const char *name, GError **error);
 CuaExecKind cua_command_kind(const char *path);
 gboolean cua_command_changes_privileges(const char *path);
 
-/* libcua.so beside our own program, under a name that LD_PRELOAD can hold; to g_free(). */
+/* Where a file of lib/cua lies, seen from our own program; to g_free(). */
+char *cua_locate_own(const char *name, GError **error);
+/* libcua.so, under a name that LD_PRELOAD can hold; to g_free(). */
 char *cua_locate_guest(GError **error);

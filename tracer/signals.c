@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tracer/proc.h"
+#include "tracer/witness/witness.h"
 
 static volatile pid_t command_pid;
 static guint32 *volatile bell;
@@ -31,10 +32,12 @@ static void forward(int signal, siginfo_t *info, void *context)
         told_to_stop = TRUE;
     /* The terminal signals the whole group, the command included; only a hang-up goes to the
      * session's leader alone. */
-    gboolean from_a_process = info->si_code <= 0 && info->si_pid != command_pid;
-    if (info->si_code == SI_QUEUE && from_a_process)
+    gboolean is_ours = (info->si_code <= 0 && info->si_pid != command_pid) ||
+                       (signal == SIGHUP && getsid(0) == getpid());
+    gboolean command_has_it = cua_witness_got(info) && getpgid(command_pid) == getpgrp();
+    if (is_ours && info->si_code == SI_QUEUE)
         sigqueue(command_pid, signal, info->si_value);
-    else if (from_a_process || (signal == SIGHUP && getsid(0) == getpid()))
+    else if (is_ours && !command_has_it)
         kill(command_pid, signal);
     errno = saved_errno;
 }
@@ -48,9 +51,9 @@ static void ring(int signal)
 
 static void handle(int signal)
 {
-    sigaction(signal,
-              &(struct sigaction){.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART},
-              NULL);
+    struct sigaction action = {.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(signal, &action, NULL);
 }
 
 static void map_zeros(int number, siginfo_t *info, void *context)
@@ -108,6 +111,7 @@ void cua_signals_release(void)
     for (int number = 1; number < NSIG; number++)
         if (is_forwarded(number))
             signal(number, SIG_DFL);
+    cua_witness_stop();
 }
 
 static gboolean is_foreground_job(void)

@@ -63,7 +63,8 @@ works_from() {
 }
 
 @test "install honours DESTDIR, and uninstall removes its files and no others" {
-    for file in bin/cua bin/cua-lt lib/cua/libcua.so share/man/man1/cua-run.1 share/doc/cua/README.md \
+    for file in bin/cua bin/cua-lt lib/cua/libcua.so lib/cua/signal-witness \
+        share/man/man1/cua-run.1 share/doc/cua/README.md \
         share/bash-completion/completions/cua-lt share/zsh/site-functions/_cua; do
         grep -qxF "a stage/opt/cua/$file" "$PLACES/staged"
     done

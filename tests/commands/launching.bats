@@ -73,6 +73,24 @@ print(subprocess.call(sys.argv[1:], stderr=subprocess.DEVNULL))' "${wrapper[@]}"
     done < <(wrappers)
 }
 
+@test "a signal sent to the whole group reaches the command once" {
+    cc -o count "$WORKLOADS/core/count_signals.c"
+    while read -ra wrapper; do
+        for group in stay leave; do
+            rm -f started
+            setsid "${wrapper[@]}" ./count "$group" >counted 3>&- &
+            wait_until test -e started
+            wait_until pgrep -P $! -x signal-witness
+            for target in "-$!" "$!" "-$!" "-$!" "$!"; do
+                kill -s RTMIN -- "$target"
+            done
+            kill -s RTMAX $!
+            wait $!
+            [ "$(cat counted)" = 5 ]
+        done
+    done < <(wrappers)
+}
+
 @test "the environment, descriptors, signal state and limits are those without cua" {
     cat >show <<'END'
 #!/bin/sh
