@@ -5,3 +5,8 @@
 
 /* If `text` starts with `prefix`, what follows it; else NULL. */
 const char *cua_after_prefix(const char *text, const char *prefix);
+
+static inline unsigned cua_hex_digit(char letter)
+{
+    return letter <= '9' ? letter - '0' : letter - 'a' + 10;
+}

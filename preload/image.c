@@ -20,7 +20,7 @@ static uint64_t read_hex(const char **text)
 {
     uint64_t number = 0;
     for (; **text && **text != ':'; ++*text)
-        number = number << 4 | (uint64_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
+        number = number << 4 | cua_hex_digit(**text);
     *text += **text == ':';
     return number;
 }

@@ -157,3 +157,15 @@ needs_user_namespaces() {
     cua-lt -x api_mix -o log ./registers >expected
     sed -n 's/^registers->//p' log | diff -q expected -
 }
+
+@test "mlockall locks the program's memory and not cua's, also under a limit" {
+    cc -o locker "$WORKLOADS/core/locker.c"
+    ./locker >expected
+    cua run -q ./locker | diff expected -
+    echo mlockall >list
+    record ./locker | diff expected -
+    counted mlockall 4
+    for limit_kb in 0 64 "$(ulimit -l)"; do
+        as_ordinary_user bash -c "ulimit -l $limit_kb && diff <(./locker) <(cua run -q ./locker)"
+    done
+}
