@@ -18,21 +18,11 @@
 /* The child of posix_spawn has little more than 32 KB of stack, and a thread may have 16. */
 enum { STACK_ENVIRONMENT_BYTES = 4096 };
 
-typedef struct {
-    int folder;
-    const char *path;
-    char *const *argv;
-    int flags;
-} Exec;
-
 static ptrdiff_t errno_offset;
 
-long cua_libc_result(long result)
+static int *errno_place(void)
 {
-    if (result >= 0 || result < -4095)
-        return result;
-    *(errno_offset ? (int *)(cua_thread_pointer() + errno_offset) : &errno) = (int)-result;
-    return -1;
+    return errno_offset ? (int *)(cua_thread_pointer() + errno_offset) : &errno;
 }
 
 static long system_call(long number, long a, long b, long c, long d)
@@ -40,8 +30,16 @@ static long system_call(long number, long a, long b, long c, long d)
     return CUA_SYSCALL(number, a, b, c, d);
 }
 
-static long run(const Exec *exec, char *const *envp)
+/* Returns -errno. */
+static long run(const CuaExecCall *exec, char *const *envp)
 {
+    if (exec->function) {
+        long words[6] = {exec->leading[0], exec->leading[1], exec->leading[2], exec->leading[3]};
+        words[exec->leading_count] = (long)envp;
+        words[exec->leading_count + 1] = exec->flags;
+        exec->function(words[0], words[1], words[2], words[3], words[4], words[5]);
+        return -*errno_place();
+    }
     if (exec->folder == AT_FDCWD && !exec->flags)
         return CUA_SYSCALL(SYS_execve, exec->path, exec->argv, envp);
     return CUA_SYSCALL(SYS_execveat, exec->folder, exec->path, exec->argv, envp, exec->flags);
@@ -79,7 +77,7 @@ static __attribute__((noinline)) void describe(int32_t pid, const char *path, ch
     cua_message_end(&message);
 }
 
-static __attribute__((noinline)) CuaExecKind kind_of(const Exec *exec)
+static __attribute__((noinline)) CuaExecKind kind_of(const CuaExecCall *exec)
 {
     if (cua_guest.sandboxed)
         return CUA_EXEC_SANDBOXED;
@@ -115,7 +113,7 @@ static void *large_space(size_t size)
     return kept.size ? (void *)kept.address : NULL;
 }
 
-static __attribute__((noinline)) long run_with_guest(const Exec *exec, char *const *envp,
+static __attribute__((noinline)) long run_with_guest(const CuaExecCall *exec, char *const *envp,
                                                      uint32_t ring)
 {
     size_t size = cua_environment_size(envp);
@@ -127,9 +125,8 @@ static __attribute__((noinline)) long run_with_guest(const Exec *exec, char *con
     return result == -E2BIG ? run(exec, envp) : result;
 }
 
-long cua_exec(int folder, const char *path, char *const *argv, char *const *envp, int flags)
+static long follow(CuaExecCall exec, char *const *envp)
 {
-    Exec exec = {folder, path, argv, flags};
     bool is_first_sign = !cua_wiped.epoch;
     CuaIdentity other = {.image = cua_image};
     CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
@@ -145,12 +142,14 @@ long cua_exec(int folder, const char *path, char *const *argv, char *const *envp
     if ((cua_guest.flags & CUA_GUEST_CALLS) && cua_exec_suits_ptrace(kind))
         cua_ask(CUA_ASK_ADOPT, (uint64_t)pid, 0);
     if (kind != CUA_EXEC_WITH_GUEST)
-        describe(pid, path ? path : "", argv, envp);
+        describe(pid, exec.path ? exec.path : "", exec.argv, envp);
 
     /* After a fork that ran no handlers, this may be a vfork child of the process that owns the
      * memory. That one outlives the exec, and must then still find itself unknown. */
-    if (is_first_sign)
+    if (is_first_sign) {
         cua_image_swap_identity(&other);
+        exec.function = NULL; /* a probe would make it known again */
+    }
     long result = kind == CUA_EXEC_WITH_GUEST ? run_with_guest(&exec, envp, cua_ring_index(ring))
                                               : run(&exec, envp);
     if (is_first_sign)
@@ -159,22 +158,40 @@ long cua_exec(int folder, const char *path, char *const *argv, char *const *envp
     return result;
 }
 
-static int execve_hook(const char *path, char *const *argv, char *const *envp)
+int cua_exec(CuaExecCall exec, char *const *envp)
 {
-    return (int)cua_libc_result(cua_exec(AT_FDCWD, path, argv, envp, 0));
+    int cause = (int)-follow(exec, envp);
+    *errno_place() = cause;
+    return -1;
 }
 
-/* These two make the system call themselves. */
+static int execve_hook(const char *path, char *const *argv, char *const *envp)
+{
+    return cua_exec((CuaExecCall){.folder = AT_FDCWD, .path = path, .argv = argv}, envp);
+}
+
+/* libc's two make the system call themselves, and pass the hook by. */
 CUA_EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
                         int flags)
 {
-    return (int)cua_libc_result(cua_exec(folder, path, argv, envp, flags));
+    cua_wrapper_caller = __builtin_return_address(0);
+    return cua_exec((CuaExecCall){folder,
+                                  path,
+                                  argv,
+                                  flags,
+                                  cua_next_symbol("execveat"),
+                                  {folder, (long)path, (long)argv},
+                                  3},
+                    envp);
 }
 
 CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    bool valid = fd >= 0 && argv && envp;
-    return (int)cua_libc_result(valid ? cua_exec(fd, "", argv, envp, AT_EMPTY_PATH) : -EINVAL);
+    cua_wrapper_caller = __builtin_return_address(0);
+    CuaExecCall exec = {fd, "", argv, AT_EMPTY_PATH, cua_next_symbol("fexecve"), {fd, (long)argv},
+                        2};
+    /* libc refuses these, but would not once we had made an environment. */
+    return fd < 0 || !argv || !envp ? (int)exec.function(fd, argv, envp) : cua_exec(exec, envp);
 }
 
 void cua_exec_start(char **argv, char **envp)

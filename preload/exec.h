@@ -9,8 +9,18 @@
 /* From the constructor. */
 void cua_exec_start(char **argv, char **envp);
 
-/* The execveat system call, or with a `folder` of AT_FDCWD and no flags, execve. Returns -errno. */
-long cua_exec(int folder, const char *path, char *const *argv, char *const *envp, int flags);
+/* An exec, in the terms of execveat. */
+typedef struct {
+    int folder;
+    const char *path;
+    char *const *argv;
+    int flags;
+    /* The function that the program called, unless that is execve. It may be probed, so it is the
+     * one to make the system call: with these arguments, and the environment after them. */
+    long (*function)(long, ...);
+    long leading[4];
+    int leading_count;
+} CuaExecCall;
 
-/* Sets errno if `result` is a raw system call's failure, and returns what libc would. */
-long cua_libc_result(long result);
+/* Returns only on failure, with -1 and errno set. */
+int cua_exec(CuaExecCall exec, char *const *envp);

@@ -67,15 +67,26 @@ CUA_EXPORT long syscall(long number, ...)
     for (int i = 0; i < 6; i++)
         words[i] = va_arg(list, long);
     va_end(list);
-    if (number == SYS_execve)
-        return cua_libc_result(
-            cua_exec(AT_FDCWD, (char *)words[0], (char **)words[1], (char **)words[2], 0));
-    if (number == SYS_execveat)
-        return cua_libc_result(cua_exec((int)words[0], (char *)words[1], (char **)words[2],
-                                        (char **)words[3], (int)words[4]));
-
     cua_wrapper_caller = __builtin_return_address(0);
     resolve(&real, "syscall");
+    if (number == SYS_execve)
+        return cua_exec((CuaExecCall){AT_FDCWD,
+                                      (char *)words[0],
+                                      (char **)words[1],
+                                      0,
+                                      real,
+                                      {number, words[0], words[1]},
+                                      3},
+                        (char **)words[2]);
+    if (number == SYS_execveat)
+        return cua_exec((CuaExecCall){(int)words[0],
+                                      (char *)words[1],
+                                      (char **)words[2],
+                                      (int)words[4],
+                                      real,
+                                      {number, words[0], words[1], words[2]},
+                                      4},
+                        (char **)words[3]);
     if ((cua_guest.flags & CUA_GUEST_WAITS) && number != SYS_prctl && number != SYS_seccomp)
         return cua_waits_syscall(number, words, real);
     return pass_on(real, number, words, number, words);

@@ -169,3 +169,14 @@ needs_user_namespaces() {
         as_ordinary_user bash -c "ulimit -l $limit_kb && diff <(./locker) <(cua run -q ./locker)"
     done
 }
+
+@test "fexecve, execveat and syscall take the guest along, and are counted themselves" {
+    build_core execs
+    printf '%s\n' fexecve execveat syscall >>list
+    record ./execs
+    counted api_step 5
+    counted fexecve 2 1
+    counted execveat 2 1
+    counted syscall 4 2
+    report_holds '.processes | length == 1'
+}
