@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: need-packages.sh GROUP...
 #
-# On Debian 12, installs the packages of these groups of packages.txt that are missing. On any other
+# On Debian, installs the packages of these groups of packages.txt that are missing. On any other
 # system it only names them, since they may go by other names there, and lets the build try.
 set -eu
 
@@ -16,10 +16,12 @@ installed() {
     dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
 }
 
+release=$(sed -n 's/^VERSION_ID="\(.*\)"$/\1/p' "$os_release" 2>/dev/null) || true
+
 missing_from() {
     while read -r group package program; do
         case " $* " in
-        *" $group "*) on_path "$program" || installed "$package" || echo "$package" ;;
+        *" ${group%"@$release"} "*) on_path "$program" || installed "$package" || echo "$package" ;;
         esac
     done <"$table" | sort -u | xargs
 }
@@ -27,8 +29,8 @@ missing_from() {
 missing=$(missing_from "$@")
 [ -n "$missing" ] || exit 0
 
-if ! grep -qsx 'ID=debian' "$os_release" || ! grep -qsx 'VERSION_ID="12"' "$os_release"; then
-    echo "This is not Debian 12, so nothing is installed for you." >&2
+if ! grep -qsx 'ID=debian' "$os_release"; then
+    echo "This is not Debian, so nothing is installed for you." >&2
     echo "If what follows fails, install your system's form of: $missing" >&2
     exit 0
 fi

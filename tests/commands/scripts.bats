@@ -18,7 +18,7 @@ mock() {
 need() {
     printf 'ID=%s\nVERSION_ID="%s"\n' "$1" "$2" >os-release
     mock id "echo $3"
-    mock dpkg-query 'case $4 in libzydis-dev | bats | nodejs) exit 1 ;; *) echo installed ;; esac'
+    mock dpkg-query 'case $4 in libzydis-dev | bats | nodejs | libunwind-19) exit 1 ;; *) echo installed ;; esac'
     mock apt-get 'echo "apt-get $*" >>ran'
     mock sudo 'echo sudo >>ran; "$@"'
     mock node true
@@ -35,6 +35,11 @@ need() {
     need debian 12 1000 test
     [ "$output" = "Installing: bats" ]
     [ "$(grep -c '^sudo$' ran)" = 2 ]
+}
+
+@test "a package whose name differs between releases is taken for its own release only" {
+    need debian 13 0 test
+    [ "$output" = "Installing: bats libunwind-19" ]
 }
 
 @test "nothing is said or run when nothing is missing" {
