@@ -190,11 +190,13 @@ static gboolean record_segments(CuaRecording *recording, pid_t pid, CuaLive *liv
 {
     rotation.observe = live ? show_next_segment : NULL;
     rotation.data = live;
+    rotation.new_filter = cua_recording_new_filter;
+    rotation.free_filter = cua_recording_free_filter;
     rotation.max_size_bytes = recording->max_size_bytes;
     CuaRotator *rotator = cua_rotator_new(&rotation, error);
     if (!rotator)
         return FALSE;
-    cua_tee_add(&recording->kept, cua_rotator_sink(rotator));
+    cua_tee_add(&recording->all, cua_rotator_sink(rotator));
     gboolean recorded = record(recording, pid, live, error);
     g_auto(GStrv) paths = NULL;
     gboolean is_whole = cua_rotator_close(rotator, &paths, recorded ? error : NULL);

@@ -160,6 +160,16 @@ gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const
     return TRUE;
 }
 
+CuaSink *cua_recording_new_filter(CuaSink *out)
+{
+    return cua_fold_sink(cua_fold_new(out, min_duration_ns));
+}
+
+void cua_recording_free_filter(CuaSink *filter)
+{
+    cua_fold_free((CuaFold *)filter);
+}
+
 gboolean cua_recording_close(CuaRecording *recording)
 {
     g_autoptr(GError) error = NULL;

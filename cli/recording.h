@@ -30,6 +30,9 @@ gboolean cua_recording_has_list(void);
  * NULL. The tracer's sink is `&recording->all.sink`. */
 gboolean cua_recording_open(CuaRecording *recording, gboolean assume_main, const char *trace_path,
                             GError **error);
+/* A filter that applies --min-duration, for a trace that is written elsewhere. */
+CuaSink *cua_recording_new_filter(CuaSink *out);
+void cua_recording_free_filter(CuaSink *filter);
 /* Closes the trace. If some of it was lost, says so on stderr and returns FALSE. */
 gboolean cua_recording_close(CuaRecording *recording);
 

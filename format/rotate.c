@@ -55,6 +55,8 @@ static CuaTraceWriter *open_next(CuaRotator *rotator, GError **error)
 static CuaSegment *begin_segment(CuaRotator *rotator, CuaTraceWriter *writer, guint64 start_ns)
 {
     CuaSegment *segment = cua_segment_new(writer, cua_carry_definitions(rotator->carry), start_ns);
+    if (rotator->rotation.new_filter)
+        segment->file = rotator->rotation.new_filter(segment->file);
     if (rotator->rotation.observe)
         segment->observer = rotator->rotation.observe(rotator->rotation.data);
     g_queue_push_tail(&rotator->open, segment);
@@ -67,6 +69,8 @@ static void finish_oldest(CuaRotator *rotator)
     GError *error = NULL;
     if (segment->end_ns != G_MAXUINT64)
         cua_segment_end(segment);
+    if (rotator->rotation.new_filter)
+        rotator->rotation.free_filter(segment->file);
     if (!cua_segment_close(segment, &error))
         keep_error(rotator, error);
 }
@@ -152,17 +156,6 @@ static void count_calls(CuaRotator *rotator, const CuaCalls *calls)
     pass_on_steps(rotator, calls->thread, first, end);
 }
 
-static void count_folded(CuaRotator *rotator, const CuaFolded *folded)
-{
-    if (!is_counted(rotator, folded->site))
-        return;
-    if (rotator->calls >= rotator->rotation.calls)
-        cut(rotator, folded->start_ns);
-    rotator->calls += folded->untimed;
-    for (guint32 i = 1; i < folded->histogram.count; i += 2)
-        rotator->calls += folded->histogram.items[i];
-}
-
 static void note_site(CuaRotator *rotator, const CuaSite *site)
 {
     const GPtrArray *functions = cua_carry_definitions(rotator->carry)->of[CUA_SPACE_FUNCTION];
@@ -194,8 +187,6 @@ static void put(CuaSink *sink, const CuaEvent *event)
         begin_segment(rotator, g_steal_pointer(&rotator->first_writer), event->run.start_ns);
     } else if (event->kind == CUA_EVENT_SITE && rotator->rotation.symbol) {
         note_site(rotator, &event->site);
-    } else if (event->kind == CUA_EVENT_FOLDED) {
-        count_folded(rotator, &event->folded);
     }
 
     if (event->kind == CUA_EVENT_CALLS)
@@ -219,7 +210,7 @@ static void flush(CuaSink *sink)
         cut(rotator, now_ns());
     finish_complete(rotator);
     for (const GList *link = rotator->open.head; link; link = link->next)
-        cua_sink_flush(cua_trace_writer_sink(((CuaSegment *)link->data)->writer));
+        cua_sink_flush(((CuaSegment *)link->data)->file);
 }
 
 static guint64 highest_number(const char *stem, const char *extension)

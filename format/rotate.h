@@ -19,6 +19,10 @@ typedef struct {
      * the next begins. */
     CuaSink *(*observe)(void *data);
     void *data;
+    /* Optional; makes a filter in front of each segment's file. The rotator itself has to see every
+     * step when it happens, so a filter that holds some back belongs here. */
+    CuaSink *(*new_filter)(CuaSink *file);
+    void (*free_filter)(CuaSink *filter);
 } CuaRotation;
 
 /* Fails now if the first segment cannot be written. Numbers go on from those that exist already,

@@ -7,6 +7,7 @@ CuaSegment *cua_segment_new(CuaTraceWriter *writer, const CuaDefinitions *defini
 {
     CuaSegment *segment = g_new(CuaSegment, 1);
     *segment = (CuaSegment){.writer = writer,
+                            .file = cua_trace_writer_sink(writer),
                             .definitions = definitions,
                             .start_ns = start_ns,
                             .end_ns = G_MAXUINT64,
@@ -145,8 +146,7 @@ void cua_segment_put(CuaSegment *segment, const CuaEvent *original)
         set_presence(segment, CUA_SPACE_THREAD, event.thread_end.thread, ENDED);
     if (event.kind == CUA_EVENT_PROCESS_END)
         set_presence(segment, CUA_SPACE_PROCESS, event.process_end.process, ENDED);
-    CuaSink *file = cua_trace_writer_sink(segment->writer);
-    file->put(file, &event);
+    segment->file->put(segment->file, &event);
     if (segment->observer)
         segment->observer->put(segment->observer, &event);
 }

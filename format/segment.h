@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     CuaTraceWriter *writer;
+    CuaSink *file;     /* the writer's sink, or a filter in front of it */
     CuaSink *observer; /* also gets the records, unless it is NULL */
     const CuaDefinitions *definitions;
     GHashTable *ids[CUA_SPACE_COUNT];

@@ -73,6 +73,29 @@ has_segment_after() {
     jq -e '(.processes | length == 1) and .apis[0].unfinished <= 1 and .apis[0].max_ns > 1.9e9' all.json
 }
 
+@test "--min-duration takes nothing from a call that crosses a cut" {
+    start_recorder -q -x handle_message --rotate 200ms --min-duration 1s
+    wait_until has_segment 2
+    touch stall
+    wait_until grep -q "timed out" out
+    so_far=(svc.*.trace)
+    wait_until has_segment $((${#so_far[@]} + 3))
+    end_cua
+    cua report --json svc.*.trace >all.json
+    jq -c '.apis, .slowest_calls' all.json
+    jq -e '.apis[0] | .unfinished <= 1 and .max_ns > 1.9e9 and .self_ns > 1.9e9' all.json
+}
+
+@test "--rotate-calls is exact with --min-duration" {
+    start_recorder -q --rotate-calls handle_message:3 --min-duration 1h
+    wait_until has_segment 4
+    end_cua
+    for segment in svc.00000[123].trace; do
+        [ "$(api_field "$segment" handle_message calls)" = 3 ]
+        cua top "$segment" | grep 'only counted and summed'
+    done
+}
+
 @test "--keep bounds the disk, and spares the files of an earlier recording" {
     cua attach -q -o svc.trace --rotate 1s --duration 10ms "$target"
     start_recorder -q --rotate 50ms --keep 3
