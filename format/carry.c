@@ -187,7 +187,9 @@ gboolean cua_carry_note(CuaCarry *carry, const CuaEvent *event)
         keep(&find_process(carry, event->exec.process)->exec, event);
         break;
     case CUA_EVENT_ORIGIN:
-        keep(&find_process(carry, event->origin.process)->origin, event);
+        /* Alone among the records of a process, it may come after the end. */
+        if (find_process(carry, event->origin.process))
+            keep(&find_process(carry, event->origin.process)->origin, event);
         break;
     case CUA_EVENT_PHASE:
         keep(&find_process(carry, event->phase.process)->phase, event);

@@ -69,6 +69,7 @@ static gboolean fit_field(CuaSegment *segment, CuaEvent *event, const CuaField *
             return presence(segment, field->space, *id) == PRESENT;
         if (!provide(segment, field->space, *id))
             *id = 0;
+        return *id != 0 || field->rule == CUA_REFERENCE_OPTIONAL;
     }
     return TRUE;
 }

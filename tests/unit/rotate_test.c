@@ -112,6 +112,8 @@ static void end_task(Stream *stream, Task *task)
         put_step(stream, task, CUA_STEP_LEAVE);
     CUA_PUT(stream->sink, THREAD_END, thread_end, task->id, stream->now_ns, "");
     CUA_PUT(stream->sink, PROCESS_END, process_end, .process = task->id, .end_ns = stream->now_ns);
+    /* An origin may come late, even in a later segment. */
+    CUA_PUT(stream->sink, ORIGIN, origin, MAX(task->id - 1, 1), FALSE, "job.sh:1");
     task->id = 0;
 }
 
