@@ -66,6 +66,25 @@ static int by_start(const void *a, const void *b)
     return CUA_COMPARE(left_ns, right_ns);
 }
 
+static int by_recording(const void *a, const void *b, void *places)
+{
+    const CuaMergeInput *left = a, *right = b;
+    guint left_place = GPOINTER_TO_UINT(g_hash_table_lookup(places, left->run->id));
+    guint right_place = GPOINTER_TO_UINT(g_hash_table_lookup(places, right->run->id));
+    return left_place != right_place ? CUA_COMPARE(left_place, right_place) : by_start(a, b);
+}
+
+/* Only neighbours can be joined, so each recording's segments follow its first. */
+static void sort_inputs(GArray *inputs)
+{
+    g_array_sort(inputs, by_start);
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = inputs->len; i-- > 0;)
+        g_hash_table_insert(places, (void *)cua_merge_input(inputs, i)->run->id,
+                            GUINT_TO_POINTER(i));
+    g_array_sort_with_data(inputs, by_recording, places);
+}
+
 /* The earliest trace gives the timeline. Each other boot is placed by its earliest trace. */
 static gboolean align_clocks(GArray *inputs, GError **error)
 {
@@ -90,7 +109,7 @@ static gboolean align_clocks(GArray *inputs, GError **error)
         if (!anchor)
             g_hash_table_insert(boots, (void *)boot, input);
     }
-    g_array_sort(inputs, by_start);
+    sort_inputs(inputs);
     return TRUE;
 }
 

@@ -16,7 +16,8 @@ static inline const CuaMergeInput *cua_merge_input(const GArray *inputs, guint i
 }
 
 /* Drops those of `inputs` that another one holds, sets the shifts of the rest, and sorts them by
- * their start. Fails if a recording would count twice. */
+ * their start, with the segments of a recording together. Fails if a recording would count twice.
+ */
 gboolean cua_merge_plan(GArray *inputs, GError **error);
 
 /* Adds a name, to g_free(), for each recording that the trace holds. */

@@ -202,3 +202,18 @@ segment() {
     [ -c sink ]
     [ ! -e sink.old ]
 }
+
+@test "segments are joined though another recording starts between them" {
+    segment() {
+        jq -n --arg id "$1" --argjson pid "$2" --argjson from "$3" --argjson to "$4" \
+            '{format: "cua-trace", version: 1, events: [
+                {type: "run", id: $id, boot_id: "boot", start_ns: $from, realtime_ns: $from},
+                {type: "process_start", id: 1, pid: $pid, start_ns: $from},
+                {type: "end", end_ns: $to}]}' >"$1$3.json"
+    }
+    segment z 7 1000 3000
+    segment a 8 2000 4000
+    segment z 7 3000 5000
+    segment a 8 4000 6000
+    [ "$(records process_start '[.pid, .start_ns]' ./*000.json)" = '[[7,1000],[8,2000]]' ]
+}
