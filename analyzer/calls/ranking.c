@@ -86,7 +86,7 @@ static void add_slowest(CuaRanking *ranking, const CuaStats *stats)
             .thread = row->thread,
             .pid = thread->pid,
             .tid = thread->tid,
-            .unfinished = row->unfinished,
+            .unfinished = (row->flags & CUA_CALL_UNFINISHED) != 0,
             .start_ns = since_start(stats->names, row->start_ns),
             .duration_ns = row->duration_ns,
         };

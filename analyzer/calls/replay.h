@@ -43,6 +43,12 @@ typedef struct {
     guint64 result;
 } CuaCall;
 
+/* When a closed call was entered. That is before `start_ns` if it was resumed. */
+static inline guint64 cua_call_entry_ns(const CuaCall *call)
+{
+    return call->end_ns - call->overhead_ns - call->latency_ns;
+}
+
 /* Each is optional. An untimed call is opened and closed at once. */
 typedef struct {
     /* Returns any number, as the call's tag. Also sees calls outside the window. */

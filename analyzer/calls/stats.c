@@ -104,8 +104,35 @@ static int compare_slow_rows(const void *left, const void *right)
     return CUA_COMPARE(a->start_ns, b->start_ns);
 }
 
+/* Brings the pieces of a call together, the last one first. */
+static int compare_pieces(const void *left, const void *right)
+{
+    const CuaSlowRow *a = left, *b = right;
+    int order = CUA_COMPARE(a->start_ns, b->start_ns);
+    if (!order)
+        order = CUA_COMPARE(a->api->index, b->api->index);
+    if (!order)
+        order = CUA_COMPARE(a->flags & CUA_CALL_UNFINISHED, b->flags & CUA_CALL_UNFINISHED);
+    if (!order)
+        order = CUA_COMPARE(b->flags & CUA_CALL_RESUMED, a->flags & CUA_CALL_RESUMED);
+    return order ? order : compare_slow_rows(a, b);
+}
+
+static gboolean goes_on_from(const CuaSlowRow *later, const CuaSlowRow *piece)
+{
+    return later->flags & CUA_CALL_RESUMED && piece->flags & CUA_CALL_UNFINISHED &&
+           later->api == piece->api && later->start_ns == piece->start_ns;
+}
+
 void cua_slow_rows_trim(GArray *rows, guint count)
 {
+    g_array_sort(rows, compare_pieces);
+    CuaSlowRow *all = (CuaSlowRow *)rows->data;
+    guint kept = 0;
+    for (guint i = 0; i < rows->len; i++)
+        if (!kept || !goes_on_from(&all[kept - 1], &all[i]))
+            all[kept++] = all[i];
+    g_array_set_size(rows, kept);
     g_array_sort(rows, compare_slow_rows);
     g_array_set_size(rows, MIN(rows->len, count));
 }
@@ -116,8 +143,9 @@ static G_NO_INLINE void add_slow_call(CuaStats *stats, CuaSlowRow row)
     if (stats->slowest->len < 2 * (guint64)stats->slowest_count)
         return;
     cua_slow_rows_trim(stats->slowest, stats->slowest_count);
-    stats->slow_ns =
-        g_array_index(stats->slowest, CuaSlowRow, stats->slowest_count - 1).duration_ns + 1;
+    if (stats->slowest->len == stats->slowest_count)
+        stats->slow_ns =
+            g_array_index(stats->slowest, CuaSlowRow, stats->slowest_count - 1).duration_ns + 1;
 }
 
 G_ALWAYS_INLINE static inline void add_call(void *data, const CuaCall *call)
@@ -127,8 +155,8 @@ G_ALWAYS_INLINE static inline void add_call(void *data, const CuaCall *call)
     cua_sums_enqueue(&stats->queue, &api->sums, call);
     if (G_UNLIKELY(call->latency_ns >= stats->slow_ns) &&
         !(call->flags & (CUA_CALL_RECURSIVE | CUA_CALL_UNTIMED)))
-        add_slow_call(stats, (CuaSlowRow){api, call->thread, !!(call->flags & CUA_CALL_UNFINISHED),
-                                          call->start_ns, call->latency_ns});
+        add_slow_call(stats, (CuaSlowRow){api, call->thread, call->flags, cua_call_entry_ns(call),
+                                          call->latency_ns});
 }
 
 G_ALWAYS_INLINE static inline void add_grouped_call(void *data, const CuaCall *call)
@@ -183,8 +211,8 @@ static void put_folded(CuaStats *stats, const CuaFolded *folded)
                             recursive);
     if (folded->histogram.count && folded->total_ns && !recursive &&
         folded->max_ns >= stats->slow_ns)
-        add_slow_call(
-            stats, (CuaSlowRow){api, folded->thread, FALSE, folded->max_start_ns, folded->max_ns});
+        add_slow_call(stats,
+                      (CuaSlowRow){api, folded->thread, 0, folded->max_start_ns, folded->max_ns});
 
     stats->folded_calls += folded->untimed + folded->left - MIN(folded->resumed, folded->left);
     for (guint32 i = 1; i < folded->histogram.count; i += 2)

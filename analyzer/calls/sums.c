@@ -28,7 +28,7 @@ void cua_sums_add(CuaCallSums *sums, const CuaCall *call)
         sums->left++;
         return;
     }
-    add_extremes(sums, call->latency_ns, call->start_ns, call->thread);
+    add_extremes(sums, call->latency_ns, cua_call_entry_ns(call), call->thread);
     guint32 bucket = cua_bucket_of(call->latency_ns);
     guint8 *count = cua_histogram_find(&sums->histogram, bucket);
     if (count && *count != G_MAXUINT8)

@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     const CuaApiRow *api;
     guint32 thread;
-    gboolean unfinished;
-    guint64 start_ns;
+    guint32 flags;    /* CuaCallFlags */
+    guint64 start_ns; /* of the whole call, which all its pieces share */
     guint64 duration_ns;
 } CuaSlowRow;
 
@@ -54,5 +54,5 @@ struct CuaStats {
     CuaSumsQueue queue;
 };
 
-/* Sorts CuaSlowRows, and drops all but the first `count`. */
+/* Sorts CuaSlowRows, leaves each call its last piece, and drops all but the first `count`. */
 void cua_slow_rows_trim(GArray *rows, guint count);

@@ -315,6 +315,27 @@ TEST(folding_keeps_exactly_the_long_calls)
     cua_fold_free(fold);
 }
 
+TEST(a_call_in_pieces_is_one_of_the_slowest)
+{
+    g_auto(CallRig) rig;
+    CuaSink *sink = begin(&rig, NULL, CUA_BY_FUNCTION);
+    rig_play(sink, 1, "b@0 )5 c@5 ]8 a@10 ]20");
+    /* The last piece comes first, as threads have no order. */
+    rig_play(sink, 2, "a^900 =890 =10 )910");
+    for (int start_ns = 30; start_ns < 890; start_ns += 20) {
+        g_autofree char *piece =
+            g_strdup_printf("a^%d =%d =10 ]%d", start_ns, start_ns - 10, start_ns + 10);
+        rig_play(sink, 1, piece);
+    }
+    const GArray *slowest = rig_rank(&rig)->slowest;
+    assert_int_equal(slowest->len, 3);
+    const CuaSlowCall *calls = (const CuaSlowCall *)slowest->data;
+    assert_int_equal(calls[0].start_ns, 10);
+    assert_int_equal(calls[0].duration_ns, 900);
+    assert_false(calls[0].unfinished);
+    assert_true(calls[2].unfinished);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +352,7 @@ int main(void)
         cmocka_unit_test(histogram_counts_carry),
         cmocka_unit_test(folding_changes_no_figure),
         cmocka_unit_test(folding_keeps_exactly_the_long_calls),
+        cmocka_unit_test(a_call_in_pieces_is_one_of_the_slowest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
