@@ -166,6 +166,7 @@ CuaRanking *cua_stats_rank(const CuaStats *stats, CuaSortKey key)
         .groups = g_array_new(FALSE, FALSE, sizeof(CuaApi)),
         .slowest = g_array_new(FALSE, FALSE, sizeof(CuaSlowCall)),
         .libraries = g_array_new(FALSE, TRUE, sizeof(CuaLibraryShare)),
+        .thread_ns = stats->thread_ns,
         .folded_calls = stats->folded_calls,
         .wall_ns = cua_window_overlap_ns(stats->replay->window, names->run.start_ns, end_ns),
         .overhead_ns = cua_replay_overhead_ns(stats->replay),

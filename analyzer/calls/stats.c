@@ -186,6 +186,10 @@ static void put_calls(CuaStats *stats, const CuaCalls *calls)
         cua_replay_run(stats->replay, calls->steps, end, stats->grouping >= CUA_BY_ARGUMENT,
                        add_grouped_call);
     cua_sums_drain(&stats->queue, calls->thread);
+    if (calls->thread >= stats->thread_ns->len)
+        g_array_set_size(stats->thread_ns, calls->thread + 1);
+    g_array_index(stats->thread_ns, guint64, calls->thread) =
+        stats->replay->current->frames[0].children_ns;
     if (calls->count && end[-1].kind <= CUA_STEP_RETURN)
         stats->latest_ns = MAX(stats->latest_ns, end[-1].value);
 }
@@ -292,6 +296,7 @@ CuaStats *cua_stats_new(const CuaNames *names, const CuaFilter *filter, CuaGroup
         .groups = g_hash_table_new_full(hash_group, same_group, free_group, NULL),
         .recent_groups = g_ptr_array_new(),
         .slowest = g_array_new(FALSE, FALSE, sizeof(CuaSlowRow)),
+        .thread_ns = g_array_new(FALSE, TRUE, sizeof(guint64)),
         .slowest_count = MAX(slowest_count, 1),
     };
     stats->queue.end = stats->queue.calls;
@@ -306,6 +311,7 @@ void cua_stats_free(CuaStats *stats)
     g_ptr_array_unref(stats->site_apis);
     g_ptr_array_unref(stats->recent_groups);
     g_array_unref(stats->slowest);
+    g_array_unref(stats->thread_ns);
     g_free(stats);
 }
 

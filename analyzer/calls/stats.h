@@ -73,11 +73,12 @@ typedef struct {
     CuaSortKey key;
     CuaGrouping grouping;
     gboolean filtered;
-    gboolean flat;     /* for the caller to set, if the stream does not show how calls nest */
-    GArray *apis;      /* of CuaApi: every function that was called, by `key` */
-    GArray *groups;    /* of CuaApi: those rows split as the grouping says, by `key` */
-    GArray *slowest;   /* of CuaSlowCall, the slowest first */
-    GArray *libraries; /* of CuaLibraryShare, the largest first */
+    gboolean flat;           /* for the caller to set, if the stream does not show how calls nest */
+    GArray *apis;            /* of CuaApi: every function that was called, by `key` */
+    GArray *groups;          /* of CuaApi: those rows split as the grouping says, by `key` */
+    GArray *slowest;         /* of CuaSlowCall, the slowest first */
+    GArray *libraries;       /* of CuaLibraryShare, the largest first */
+    const GArray *thread_ns; /* of guint64, by thread: its time in calls; may end early */
     guint64 calls;
     guint64 folded_calls;
     guint64 wall_ns; /* of the trace, or of the filter's window */

@@ -47,6 +47,7 @@ struct CuaStats {
     GHashTable *groups;       /* a set of CuaGroupRow */
     GPtrArray *recent_groups; /* by site */
     GArray *slowest;          /* of CuaSlowRow: more than are asked for, in no order */
+    GArray *thread_ns;        /* as in CuaRanking */
     guint slowest_count;
     guint64 slow_ns; /* no shorter call can be among the slowest */
     guint64 folded_calls;

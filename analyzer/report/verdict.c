@@ -91,22 +91,80 @@ static guint64 api_time_ns(const CuaApi *api, CuaCategory category)
     return family(category) == CUA_CPU ? cua_api_ready_ns(api) : api->waits[category];
 }
 
-/* The innermost probed function that holds half of a charge, or else the one with the most. */
-static const CuaApi *find_function(const CuaRanking *ranking, const Charge *charge)
+static guint64 family_ns(const CuaThread *thread, guint64 from_ns, guint64 to_ns,
+                         CuaCategory category)
 {
-    const CuaApi *innermost = NULL, *largest = NULL;
-    guint64 largest_ns = charge->total_ns / 5;
-    for (guint i = 0; ranking && i < ranking->apis->len; i++) {
-        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
-        guint64 time_ns = api_time_ns(api, charge->category);
-        if (time_ns > charge->total_ns / 2 && (!innermost || api->total_ns < innermost->total_ns))
-            innermost = api;
-        if (time_ns > largest_ns) {
-            largest = api;
-            largest_ns = time_ns;
-        }
+    CuaBreakdown sum = {0};
+    cua_thread_measure(thread, from_ns, to_ns, &sum);
+    return family(category) == CUA_CPU ? sum.ns[CUA_CPU] + sum.ns[CUA_RUNQUEUE] : sum.ns[category];
+}
+
+/* The most time of a category that probed functions can hold off the path. */
+static guint64 off_path_ns(const CuaFindings *findings, const CuaRanking *ranking,
+                           CuaCategory category)
+{
+    const GPtrArray *threads = findings->timeline->threads;
+    g_autofree guint64 *on_path_ns = g_new0(guint64, threads->len + 1);
+    for (guint i = 0; i < findings->path->len; i++) {
+        CuaPathStretch on = g_array_index(findings->path, CuaPathStretch, i);
+        if (on.thread)
+            on_path_ns[on.thread->index] += family_ns(on.thread, on.start_ns, on.end_ns, category);
     }
-    return innermost ? innermost : largest;
+    guint64 sum_ns = 0;
+    for (guint i = 0; i < threads->len; i++) {
+        const CuaThread *thread = threads->pdata[i];
+        if (thread->id >= ranking->thread_ns->len)
+            continue;
+        guint64 in_range_ns = family_ns(thread, findings->from_ns, findings->to_ns, category);
+        sum_ns += MIN(in_range_ns - MIN(on_path_ns[i], in_range_ns),
+                      g_array_index(ranking->thread_ns, guint64, thread->id));
+    }
+    return sum_ns;
+}
+
+/* By symbol: the recorded waits of a category on the path that lay directly inside it. */
+static GHashTable *sum_waits_on_path(const CuaFindings *findings, CuaCategory category)
+{
+    GHashTable *sums = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < findings->hotspots->len; i++) {
+        const CuaHotspot *hotspot = findings->hotspots->pdata[i];
+        if (!hotspot->critical || !hotspot->function || hotspot->category != category)
+            continue;
+        const char *symbol =
+            cua_names_function(findings->timeline->names, hotspot->function)->symbol;
+        gsize so_far_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, symbol));
+        g_hash_table_insert(sums, (void *)symbol, GSIZE_TO_POINTER(so_far_ns + hotspot->total_ns));
+    }
+    return sums;
+}
+
+typedef struct {
+    const CuaApi *api; /* NULL for none */
+    guint64 ns;
+} Share;
+
+/* The innermost probed function that holds half of a charge, or else the one with the most. A
+ * ranking sums all threads, so only what must have lain on the path counts. */
+static Share find_function(const CuaFindings *findings, const CuaRanking *ranking,
+                           const Charge *charge)
+{
+    if (!ranking || !ranking->apis->len)
+        return (Share){0};
+    guint64 elsewhere_ns = off_path_ns(findings, ranking, charge->category);
+    g_autoptr(GHashTable) waits = sum_waits_on_path(findings, charge->category);
+    Share innermost = {0}, largest = {NULL, charge->total_ns / 5};
+    for (guint i = 0; i < ranking->apis->len; i++) {
+        const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
+        guint64 all_ns = api_time_ns(api, charge->category);
+        guint64 seen_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(waits, api->symbol));
+        Share share = {api, CLAMP(seen_ns, all_ns - MIN(elsewhere_ns, all_ns), all_ns)};
+        if (share.ns > charge->total_ns / 2 &&
+            (!innermost.api || api->total_ns < innermost.api->total_ns))
+            innermost = share;
+        if (share.ns > largest.ns)
+            largest = share;
+    }
+    return innermost.api ? innermost : largest;
 }
 
 static void append_function(GString *out, const CuaApi *api)
@@ -140,11 +198,11 @@ static void append_charge(GString *out, const CuaFindings *findings, const CuaRa
         cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text,
         cua_category_activity(charge->category));
     append_cause(out, findings, charge);
-    const CuaApi *api = charge->cause.function ? NULL : find_function(ranking, charge);
-    if (api) {
-        guint64 time_ns = MIN(api_time_ns(api, charge->category), charge->total_ns);
-        g_string_append_printf(out, ", with %s inside ", cua_text_duration(time_ns).text);
-        append_function(out, api);
+    Share share = charge->cause.function ? (Share){0} : find_function(findings, ranking, charge);
+    if (share.api) {
+        g_string_append_printf(out, ", with %s inside ",
+                               cua_text_duration(MIN(share.ns, charge->total_ns)).text);
+        append_function(out, share.api);
     }
     g_string_append_c(out, '.');
 }

@@ -124,6 +124,54 @@ TEST(the_verdict_names_the_probed_function)
     story_expect(cua_report_verdict(story->report), "80.0 ms inside api_load");
 }
 
+static void call(Story *story, guint32 thread, guint32 site, double start_ms, double end_ms)
+{
+    CuaStep steps[] = {{story_at(start_ms), site, CUA_STEP_ENTER},
+                       {story_at(end_ms), 0, CUA_STEP_RETURN}};
+    CUA_PUT(story->sink, CALLS, calls, thread, 2, steps);
+}
+
+/* Thread 1 is on the path and thread 2 is not. Site 1 calls api_own, and site 2 api_other. */
+static Story *two_threads(void)
+{
+    Story *story = story_new(CUA_RUN_WAITS | CUA_RUN_CALLS, NULL);
+    story_thread(story, story_process(story, 0, "prog", 0, 1000), "helper", 0, 1000);
+    for (guint32 id = 1; id <= 2; id++) {
+        const char *name = id == 1 ? "api_own" : "api_other";
+        CUA_PUT(story->sink, FUNCTION, function, id, 0, name, name);
+        CUA_PUT(story->sink, SITE, site, id, id, .caller = "");
+    }
+    return story;
+}
+
+TEST(the_verdict_names_no_function_that_waited_off_the_path)
+{
+    g_autoptr(Story) story = two_threads();
+    STORY_WAIT(story, 1, SLEEP, 0, 600, .site = "main.c:3");
+    STORY_WAIT(story, 1, SLEEP, 600, 1000, .functions = {(guint32[]){1}, 1});
+    call(story, 1, 1, 600, 1000);
+    STORY_WAIT(story, 2, SLEEP, 0, 1000, .functions = {(guint32[]){2}, 1});
+    call(story, 2, 2, 0, 1000);
+    story_end(story);
+    story_expect(cua_report_verdict(story->report), ", with 400 ms inside api_own.");
+}
+
+TEST(the_verdict_names_no_function_that_ran_off_the_path)
+{
+    for (guint32 caller = 1; caller <= 2; caller++) {
+        g_autoptr(Story) story = two_threads();
+        call(story, caller, caller, 0, 900);
+        story_run(story, 1, 0, 1000);
+        story_run(story, 2, 0, 1000);
+        story_end(story);
+        const char *verdict = cua_report_verdict(story->report);
+        if (caller == 1)
+            story_expect(verdict, "900 ms inside api_own");
+        else
+            assert_null(strstr(verdict, "inside"));
+    }
+}
+
 TEST(without_waits_no_time_is_called_cpu)
 {
     g_autoptr(Story) story = one_call(CUA_RUN_CALLS);
@@ -275,6 +323,8 @@ int main(void)
         cmocka_unit_test(a_window_and_a_pid_narrow_the_time),
         cmocka_unit_test(one_place_that_waits_on_many_files_is_one_cause),
         cmocka_unit_test(the_verdict_names_the_probed_function),
+        cmocka_unit_test(the_verdict_names_no_function_that_waited_off_the_path),
+        cmocka_unit_test(the_verdict_names_no_function_that_ran_off_the_path),
         cmocka_unit_test(without_waits_no_time_is_called_cpu),
         cmocka_unit_test(volatile_names_do_not_break_a_match),
         cmocka_unit_test(the_gate_needs_both_the_tolerance_and_the_noise_passed),
