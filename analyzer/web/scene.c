@@ -1,6 +1,7 @@
 #include "analyzer/web/scene.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "analyzer/calls/replay_loop.h"
@@ -125,16 +126,25 @@ static void seal_lane(void *thread G_GNUC_UNUSED, void *value, void *data G_GNUC
         cua_track_seal(lane->path);
 }
 
-/* A new recording takes over the name of the old one, which the page must go on showing. What
- * cannot be held (a pipe, a missing file) is left to the reader, which says what is wrong. */
+/* A new recording takes over the name of the old one, which the page must go on showing. Half of
+ * the descriptors may go to that. More files are segments, which are never recorded over, and
+ * whose oldest are deleted first. A pipe or a missing file is left to the reader. */
 static void hold_files(CuaScene *scene, const char *const *paths)
 {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
     for (const char *const *path = paths; *path; path++) {
-        int file = -1;
-        if (g_file_test(*path, G_FILE_TEST_IS_REGULAR))
-            file = open(*path, O_RDONLY | O_CLOEXEC);
-        g_array_append_val(scene->files, file);
+        if (g_str_equal(*path, "-") || !g_file_test(*path, G_FILE_TEST_IS_REGULAR)) {
+            scene->has_pipe = TRUE;
+            continue;
+        }
+        int file = scene->files->len < limit.rlim_cur / 2 ? open(*path, O_RDONLY | O_CLOEXEC) : -1;
+        if (file >= 0)
+            g_array_append_val(scene->files, file);
+        g_ptr_array_add(scene->paths,
+                        file >= 0 ? g_strdup_printf("/proc/self/fd/%d", file) : g_strdup(*path));
     }
+    g_ptr_array_add(scene->paths, NULL);
 }
 
 CuaScene *cua_scene_read(const char *const *paths, GError **error)
@@ -145,6 +155,7 @@ CuaScene *cua_scene_read(const char *const *paths, GError **error)
     scene->lanes = g_hash_table_new_full(NULL, NULL, NULL, free_lane);
     scene->labels = cua_labels_new(scene->timeline);
     scene->files = g_array_new(FALSE, FALSE, sizeof(int));
+    scene->paths = g_ptr_array_new_with_free_func(g_free);
     hold_files(scene, paths);
     if (!read_and_index(scene, paths, error))
         return NULL;
@@ -158,9 +169,9 @@ CuaScene *cua_scene_read(const char *const *paths, GError **error)
 void cua_scene_free(CuaScene *scene)
 {
     for (guint i = 0; i < scene->files->len; i++)
-        if (g_array_index(scene->files, int, i) >= 0)
-            close(g_array_index(scene->files, int, i));
+        close(g_array_index(scene->files, int, i));
     g_array_unref(scene->files);
+    g_ptr_array_unref(scene->paths);
     cua_labels_free(scene->labels);
     g_hash_table_unref(scene->lanes);
     cua_report_free(scene->report);
@@ -169,16 +180,11 @@ void cua_scene_free(CuaScene *scene)
 
 CuaReport *cua_scene_report(const CuaScene *scene, const CuaReportOptions *options, GError **error)
 {
-    g_auto(GStrv) paths = g_new0(char *, scene->files->len + 1);
-    for (guint i = 0; i < scene->files->len; i++) {
-        int file = g_array_index(scene->files, int, i);
-        if (file < 0) {
-            g_set_error(error, CUA_WEB_ERROR, 0,
-                        "the trace came through a pipe, so it cannot be read again for a range; "
-                        "save it to a file first");
-            return NULL;
-        }
-        paths[i] = g_strdup_printf("/proc/self/fd/%d", file);
+    if (scene->has_pipe) {
+        g_set_error(error, CUA_WEB_ERROR, 0,
+                    "the trace came through a pipe, so it cannot be read again for a range; "
+                    "save it to a file first");
+        return NULL;
     }
-    return cua_report_read((const char *const *)paths, options, error);
+    return cua_report_read((const char *const *)scene->paths->pdata, options, error);
 }

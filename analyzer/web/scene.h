@@ -28,7 +28,9 @@ typedef struct {
     GHashTable *lanes; /* CuaLane, by thread id */
     guint64 calls_too_deep;
     CuaLabels *labels;
-    GArray *files; /* int: the traces, held open */
+    GArray *files;    /* int: the traces that are held open */
+    GPtrArray *paths; /* to read all traces again by; ends in NULL */
+    gboolean has_pipe;
 } CuaScene;
 
 /* `paths` is NULL-terminated. */

@@ -152,6 +152,16 @@ in_browser() {
     jq -e '.runs[0] | .calls > 0 and (.notes[0] | contains("cut off"))' body
 }
 
+@test "there may be more traces than descriptors" {
+    for i in {1..100}; do
+        ln cua.trace "$i.trace"
+    done
+    prlimit --nofile=64 cua export --format html -o page.html ./*.trace
+    ulimit -S -n 64
+    serve --no-open ./*.trace
+    answers 200 "${url}summary?from=1"
+}
+
 @test "the export holds no markup from the trace, and is the same each time" {
     cua export --format html -o one.html
     run ! grep -qa '<img\|https\?://' one.html
