@@ -52,6 +52,13 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+static gboolean is_other_file(const char *path, const GError *failure)
+{
+    return !g_str_has_suffix(path, ".trace") &&
+           (g_error_matches(failure, CUA_TRACE_ERROR, CUA_TRACE_ERROR_FOREIGN) ||
+            g_error_matches(failure, CUA_TRACE_ERROR, CUA_TRACE_ERROR_EMPTY));
+}
+
 /* A folder may hold other files too, and the .old copies that recording leaves. */
 static gboolean add_folder(CuaDiff *diff, CuaDiffSide side, const char *folder, GError **error)
 {
@@ -71,8 +78,7 @@ static gboolean add_folder(CuaDiff *diff, CuaDiffSide side, const char *folder, 
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(GError) failure = NULL;
         if (!add_file(diff, side, paths->pdata[i], &failure) &&
-            (g_str_has_suffix(paths->pdata[i], ".trace") ||
-             !g_error_matches(failure, CUA_TRACE_ERROR, CUA_TRACE_ERROR_FOREIGN))) {
+            !is_other_file(paths->pdata[i], failure)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }

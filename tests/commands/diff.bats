@@ -49,8 +49,11 @@ setup() {
     mkdir repeats
     cp base.trace slow.trace repeats
     echo "not a trace" >repeats/README
+    : >repeats/1.log
     run -0 cua diff --json repeats slow.trace
     jq -e '.base.runs == 2 and .wall.noise_ns > 500e6' <<<"$output"
+    : >repeats/3.trace
+    run -2 cua diff repeats slow.trace
 }
 
 @test "a slower function fails the gate and is named" {
