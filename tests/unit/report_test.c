@@ -314,6 +314,36 @@ TEST(a_summary_can_be_drawn_in_mid_stream)
     assert_int_equal(story_ms(story, CUA_SOCKET), 900);
 }
 
+TEST(an_interpreter_goes_by_its_script)
+{
+    static const char *const cases[][2] = {
+        {"python3 -W ignore job.py", "job.py"},
+        {"python3.11 -uX dev -Werror job.py", "job.py"},
+        {"python3 -m pytest tests", "pytest"},
+        {"python3 -mjson.tool in.json", "python3"},
+        {"python3 -uc pass x", "python3"},
+        {"python3 - in.csv", "python3"},
+        {"python3 -W", "python3"},
+        {"perl -I lib -Mstrict t.pl", "t.pl"},
+        {"perl -pi.bak -e s/a/b/ file", "perl"},
+        {"ruby -r json app.rb", "app.rb"},
+        {"php -d memory_limit=1G -f x.php", "x.php"},
+        {"node --require hook app.js", "app.js"},
+        {"node --eval=1 x", "node"},
+        {"bash +x -euo pipefail s.sh", "s.sh"},
+        {"bash -ec true x", "bash"},
+        {"sh - s.sh", "s.sh"},
+        {"sh -- -s.sh", "-s.sh"},
+        {"shred -n 1 x", "shred"},
+    };
+    for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Story) story = story_new(CUA_RUN_WAITS, NULL);
+        story_process(story, 0, cases[i][0], 0, 1);
+        assert_string_equal(cua_process_program(story_end(story)->processes->pdata[0])->name,
+                            cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +363,7 @@ int main(void)
         cmocka_unit_test(a_diff_leads_with_the_cause),
         cmocka_unit_test(the_spread_of_repeats_is_the_noise),
         cmocka_unit_test(a_summary_can_be_drawn_in_mid_stream),
+        cmocka_unit_test(an_interpreter_goes_by_its_script),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
