@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "filters/demangle.h"
+#include "format/trace.h"
 
 enum { HEAD_BYTES = 65536 };
 
@@ -44,12 +44,9 @@ static ssize_t peek(const char *path, char *head)
 
 gboolean cua_perf_logs_is_log(const char *path)
 {
-    char head[HEAD_BYTES + 1] = {0};
+    char head[HEAD_BYTES];
     ssize_t size = peek(path, head);
-    if (size <= 0)
-        return FALSE;
-    gboolean is_binary = strlen(head) < (gsize)size;
-    return cua_perf_log_has_call(head) || (!is_binary && head[strspn(head, " \t\r\n")] != '{');
+    return size > 0 && !cua_trace_recognize(head, size);
 }
 
 static void show_progress(guint64 done_bytes)

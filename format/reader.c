@@ -80,6 +80,30 @@ static gboolean read_first(Input *input, GError **error)
     return fail(input, failure, error);
 }
 
+static CuaDecoder *new_decoder(FILE *file)
+{
+    int byte = getc(file);
+    ungetc(byte, file);
+    gboolean is_binary = byte == (guint8)CUA_BINARY_MAGIC[0];
+    return is_binary ? cua_binary_decoder_new(file) : cua_json_decoder_new(file);
+}
+
+gboolean cua_trace_recognize(const char *head, gsize size_bytes)
+{
+    gsize blanks = 0;
+    while (blanks < size_bytes && g_ascii_isspace(head[blanks]))
+        blanks++;
+    FILE *file = blanks < size_bytes ? fmemopen((void *)head, size_bytes, "r") : NULL;
+    if (!file)
+        return FALSE;
+    Input input = {.decoder = new_decoder(file)};
+    CuaEvent event;
+    g_autoptr(GError) failure = NULL;
+    input.decoder->next(input.decoder, &event, &failure);
+    close_input(&input);
+    return !g_error_matches(failure, CUA_TRACE_ERROR, CUA_TRACE_ERROR_FOREIGN);
+}
+
 static gboolean open_input(Input *input, GError **error)
 {
     FILE *file = is_stdin(input) ? stdin : fopen(input->path, "re");
@@ -94,10 +118,7 @@ static gboolean open_input(Input *input, GError **error)
     if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode))
         input->size_bytes = status.st_size;
 
-    int byte = getc(file);
-    ungetc(byte, file);
-    gboolean is_binary = byte == (guint8)CUA_BINARY_MAGIC[0];
-    input->decoder = is_binary ? cua_binary_decoder_new(file) : cua_json_decoder_new(file);
+    input->decoder = new_decoder(file);
     return read_first(input, error);
 }
 

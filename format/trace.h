@@ -51,6 +51,9 @@ typedef struct {
 gboolean cua_trace_read(const char *const *paths, CuaSink *sink, CuaTraceInfo *info,
                         GError **error);
 
+/* Whether a file that starts with these bytes is meant to be a trace, be it a damaged one. */
+gboolean cua_trace_recognize(const char *head, gsize size_bytes);
+
 /* Writes what cua_trace_read() gives to `path` as a conversion; with `json`, whatever its name. */
 gboolean cua_trace_convert(const char *const *paths, const char *path, gboolean json,
                            CuaTraceInfo *info, GError **error);

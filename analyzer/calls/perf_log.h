@@ -38,5 +38,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPerfReader, cua_perf_reader_free)
  * `progress` is told the bytes read so far. */
 CuaPerfCounts cua_perf_reader_read(CuaPerfReader *reader, FILE *file,
                                    void (*progress)(guint64 done_bytes));
-/* Whether any line of `text` is a call. */
-gboolean cua_perf_log_has_call(const char *text);

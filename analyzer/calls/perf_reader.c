@@ -64,15 +64,6 @@ static gboolean parse(char *at, char *end, Line *line)
     return at > digits && is_line_end(at, end);
 }
 
-gboolean cua_perf_log_has_call(const char *text)
-{
-    Line line;
-    for (char *at = strstr(text, CUA_PERF_MARK); at; at = strstr(at + 1, CUA_PERF_MARK))
-        if (parse(at + strlen(CUA_PERF_MARK), at + strcspn(at, "\r\n"), &line))
-            return TRUE;
-    return FALSE;
-}
-
 /* Returns whether `key` was new. */
 static gboolean number(GHashTable *ids, const char *key, guint32 *id)
 {

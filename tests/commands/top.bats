@@ -58,6 +58,17 @@ counts() {
         '103 store_hash,103 libstore.so,100 store_get,100 store' ]
 }
 
+@test "a log may start with JSON, and a trace may be JSON" {
+    wanted=$(counts --sort calls)
+    for line in '{"level":"info"}' '{"version":"1.2"}' '{"events":3}'; do
+        { yes "$line" | head -n 9000 && cat log; } >late.log
+        [ "$(counts --sort calls late.log)" = "$wanted" ]
+    done
+    cua export --format json -o cua.json
+    [ "$(counts --sort calls cua.json)" = "$wanted" ]
+    [ "$(jq -S . cua.json | counts --sort calls -)" = "$wanted" ]
+}
+
 @test "garbled lines of a log are left out, and named" {
     run -0 cua top - <<<$'[perf](a) (_Z1fv) 1500\n[perf](a) (f()) 500\n[perf](a) (f'
     [[ $output == *'2.00 ms '*' f()'*'1 garbled [perf] line, left out here; the first is line 3.' ]]
