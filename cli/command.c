@@ -54,9 +54,10 @@ static int code_of(const CuaOption *option, guint index)
     return option->letter ? option->letter : FIRST_LONG + (int)index;
 }
 
+/* `word` is the last that getopt_long has just gone past, or "" if it is still inside one. */
 static void refuse_option(const CuaCommand *command, int code, const char *word, GError **error)
 {
-    gboolean is_short = optopt > 0 && optopt < FIRST_LONG && !g_str_has_prefix(word, "--");
+    gboolean is_short = !g_str_has_prefix(word, "--");
     g_autofree char *name = is_short ? g_strdup_printf("-%c", optopt) : g_strdup(word);
     if (code == ':')
         g_set_error(error, CUA_CLI_ERROR, 0, "%s needs a value; see %s --help", name,
@@ -86,14 +87,15 @@ static gboolean parse_options(const CuaCommand *command, int argc, char **argv, 
         }
     }
 
-    int code;
-    while ((code = getopt_long(argc, argv, letters->str, (void *)names->data, NULL)) != -1) {
+    for (int before = optind, code;
+         (code = getopt_long(argc, argv, letters->str, (void *)names->data, NULL)) != -1;
+         before = optind) {
         if (code == 'h')
             cua_help_print(command);
         else if (code == 'V')
             puts("cua " CUA_VERSION);
         else if (code == '?' || code == ':')
-            refuse_option(command, code, argv[optind - 1], error);
+            refuse_option(command, code, optind > before ? argv[optind - 1] : "", error);
         if (code < FIRST_LONG && strchr("hV?:", code))
             return FALSE;
         for (guint i = 0; i < options->len; i++) {

@@ -33,6 +33,8 @@ refused() {
     refused 125 "100us, 1ms or 2s" cua run --threshold 5 touch ran
     refused 125 "auto, breakpoint" cua-lt --probe jump touch ran
     refused 125 "option -S" cua-lt -S touch ran
+    refused 125 "option -S" cua-lt --demangle -Sf touch ran
+    refused 125 "option --nothing" cua-lt -f --nothing touch ran
     refused 125 "no program" cua-lt -c
 }
 
