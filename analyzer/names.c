@@ -21,15 +21,26 @@ static void *find(const GPtrArray *table, guint32 id, const void *fallback)
     return id < table->len && table->pdata[id] ? table->pdata[id] : (void *)fallback;
 }
 
+static CuaStrings intern_all(CuaNames *names, CuaStrings texts)
+{
+    const char **items = g_new0(const char *, texts.count + 1);
+    for (guint i = 0; i < texts.count; i++)
+        items[i] = cua_names_intern(names, texts.items[i]);
+    return (CuaStrings){items, texts.count};
+}
+
+static void clear_run(CuaNames *names)
+{
+    g_free((void *)names->run.command.items);
+    g_free((void *)names->run.parts.items);
+}
+
 static void put_run(CuaNames *names, const CuaRun *run)
 {
-    const char **words = g_new0(const char *, run->command.count + 1);
-    for (guint i = 0; i < run->command.count; i++)
-        words[i] = cua_names_intern(names, run->command.items[i]);
-    g_free((void *)names->run.command.items);
+    clear_run(names);
     names->run = *run;
-    names->run.command.items = words;
-    names->run.parts = (CuaStrings){0};
+    names->run.command = intern_all(names, run->command);
+    names->run.parts = intern_all(names, run->parts);
     names->run.id = cua_names_intern(names, run->id);
     names->run.boot_id = cua_names_intern(names, run->boot_id);
     names->run.host = cua_names_intern(names, run->host);
@@ -158,7 +169,7 @@ CuaNames *cua_names_new(void)
 
 void cua_names_free(CuaNames *names)
 {
-    g_free((void *)names->run.command.items);
+    clear_run(names);
     g_array_unref(names->notes);
     g_array_unref(names->unprobed);
     g_ptr_array_unref(names->modules);

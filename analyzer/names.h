@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     CuaSink sink;
-    CuaRun run; /* without its parts */
+    CuaRun run; /* its lists end in NULL */
     CuaEnd end; /* zeros until END */
     CuaCost costs[CUA_PROBE_KIND_COUNT];
     GArray *notes;    /* of CuaNote */

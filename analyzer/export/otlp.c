@@ -32,8 +32,10 @@ static guint64 innermost_span(const CuaExportLane *lane)
 static void *start(CuaExportWalk *walk)
 {
     const CuaRun *run = &walk->names->run;
-    g_autofree char *identity =
-        g_strdup_printf("%s@%" G_GUINT64_FORMAT "+%u", run->id, run->start_ns, run->parts.count);
+    /* A merged trace has the id and the start of its first part. */
+    g_autofree char *parts = g_strjoinv(" ", (char **)run->parts.items);
+    g_autofree char *identity = g_strdup_printf("%s@%" G_GUINT64_FORMAT "+%u%s", run->id,
+                                                run->start_ns, run->parts.count, parts);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
     Otlp *otlp = g_new0(Otlp, 1);
     g_strlcpy(otlp->trace_id, digest, sizeof otlp->trace_id);

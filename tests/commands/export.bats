@@ -108,6 +108,16 @@ END
     [ "$(jq -r '[.. | .startTimeUnixNano? // empty] | min' story.json)" = 1700000000000000001 ]
 }
 
+@test "each set of recordings has its own OTLP trace id" {
+    for id in b c; do
+        jq --arg id "$id" '.events[0] |= (.id = $id | .start_ns += 1)' "$STORY" >"$id.json"
+    done
+    for other in "$STORY" b.json c.json; do
+        cua export --format otlp "$STORY" "$other" | jq 'first(.. | .traceId? // empty)'
+    done >ids
+    [ "$(sort -u ids | wc -l)" = 3 ]
+}
+
 @test "calls that are only sums are said to be left out" {
     run --separate-stderr -0 cua export --format chrome "$STORY"
     # shellcheck disable=SC2154
