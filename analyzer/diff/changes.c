@@ -88,6 +88,17 @@ static gboolean is_comparable(const CuaChanges *changes, CuaMeasureKind kind)
     return (changes->flags & (kind == CUA_MEASURE_API ? CUA_RUN_CALLS : CUA_RUN_WAITS)) != 0;
 }
 
+/* A measure for each run, with NULL where one lacks it. */
+static const CuaMeasure **spread_out(const GArray *sightings, guint runs)
+{
+    const CuaMeasure **row = g_new0(const CuaMeasure *, runs);
+    for (guint i = 0; i < sightings->len; i++) {
+        CuaSighting sighting = g_array_index(sightings, CuaSighting, i);
+        row[sighting.profile] = sighting.measure;
+    }
+    return row;
+}
+
 static void add_change(CuaChanges *changes, const CuaMeasure *const *row, Noise noise)
 {
     CuaChange change = {0};
@@ -180,8 +191,10 @@ CuaChanges *cua_changes_new(const GPtrArray *profiles, guint base_runs, double t
     Noise noise = estimate_noise(profiles);
 
     g_autoptr(GPtrArray) rows = cua_profiles_align(profiles);
-    for (guint i = 0; i < rows->len; i++)
-        add_change(changes, rows->pdata[i], noise);
+    for (guint i = 0; i < rows->len; i++) {
+        g_autofree const CuaMeasure **row = spread_out(rows->pdata[i], profiles->len);
+        add_change(changes, row, noise);
+    }
     allow_drift(changes->changes[CUA_MEASURE_PHASE], noise.drift_ns);
     for (int kind = 0; kind < CUA_MEASURE_KIND_COUNT; kind++) {
         for (guint i = 0; i < changes->changes[kind]->len; i++)

@@ -222,19 +222,19 @@ void cua_profile_free(CuaProfile *profile)
 
 GPtrArray *cua_profiles_align(const GPtrArray *profiles)
 {
-    GPtrArray *rows = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < profiles->len; i++) {
         const GPtrArray *measures = ((const CuaProfile *)profiles->pdata[i])->measures;
         for (guint j = 0; j < measures->len; j++) {
             const CuaMeasure *measure = measures->pdata[j];
-            const CuaMeasure **row = g_hash_table_lookup(by_key, measure->key);
+            GArray *row = g_hash_table_lookup(by_key, measure->key);
             if (!row) {
-                row = g_new0(const CuaMeasure *, profiles->len);
-                g_hash_table_insert(by_key, (void *)measure->key, (void *)row);
-                g_ptr_array_add(rows, (void *)row);
+                row = g_array_new(FALSE, FALSE, sizeof(CuaSighting));
+                g_hash_table_insert(by_key, (void *)measure->key, row);
+                g_ptr_array_add(rows, row);
             }
-            row[i] = measure;
+            g_array_append_val(row, ((CuaSighting){i, measure}));
         }
     }
     return rows;

@@ -51,8 +51,13 @@ static inline const CuaMeasure *cua_profile_wall(const CuaProfile *profile)
     return profile->measures->pdata[0];
 }
 
+typedef struct {
+    guint profile; /* its index */
+    const CuaMeasure *measure;
+} CuaSighting;
+
 /* Lines up several profiles: returns a row for each key, in the order in which they first occur.
- * A row is an array of one CuaMeasure pointer for each profile, NULL where that lacks the key. */
+ * A row is a GArray with a CuaSighting for each profile that has the key. */
 GPtrArray *cua_profiles_align(const GPtrArray *profiles);
 
 /* Sorts `figures`, of which there is at least one, and returns their median. */

@@ -50,19 +50,20 @@ void cua_segments_free(CuaSegments *segments)
 
 static guint64 figure_ns(const CuaMeasure *measure, gboolean longest)
 {
-    if (!measure)
-        return 0;
     return longest ? measure->max_ns
                    : measure->total_ns - MIN(measure->queued_ns, measure->total_ns);
 }
 
 /* Returns the median of a row, and sets how far above it a figure stands out. */
-static guint64 find_usual(const CuaMeasure *const *row, guint count, gboolean longest,
-                          guint64 *margin_ns)
+static guint64 find_usual(const GArray *row, guint count, gboolean longest, guint64 *margin_ns)
 {
-    g_autofree guint64 *figures = g_new(guint64, count);
-    for (guint i = 0; i < count; i++)
-        figures[i] = figure_ns(row[i], longest);
+    /* Most rows are rare, like a client's address. Their median and its deviation are 0. */
+    *margin_ns = 0;
+    if (row->len <= count / 2)
+        return 0;
+    g_autofree guint64 *figures = g_new0(guint64, count);
+    for (guint i = 0; i < row->len; i++)
+        figures[i] = figure_ns(g_array_index(row, CuaSighting, i).measure, longest);
     cua_median(figures, count);
     /* The lower median, so that of two segments the slower one can stand out. */
     guint64 usual_ns = figures[(count - 1) / 2];
@@ -73,23 +74,23 @@ static guint64 find_usual(const CuaMeasure *const *row, guint count, gboolean lo
     return usual_ns;
 }
 
-static void find_outliers(CuaSegments *segments, const CuaMeasure *const *row, gboolean longest)
+static void find_outliers(CuaSegments *segments, const GArray *row, gboolean longest)
 {
     guint count = segments->segments->len;
     guint64 margin_ns;
     guint64 usual_ns = find_usual(row, count, longest, &margin_ns);
     margin_ns = MAX(margin_ns, MAX(5 * CUA_LEAST_NOISE_NS, segments->usual_wall_ns / 100));
-    for (guint i = 0; i < count; i++) {
-        guint64 ns = figure_ns(row[i], longest);
-        if (ns <= usual_ns + margin_ns ||
-            (row[i]->kind != CUA_MEASURE_HOTSPOT && row[i]->kind != CUA_MEASURE_API))
+    for (guint i = 0; i < row->len; i++) {
+        const CuaMeasure *measure = g_array_index(row, CuaSighting, i).measure;
+        guint64 ns = figure_ns(measure, longest);
+        if (ns <= usual_ns + margin_ns)
             continue;
-        Segment *segment = segment_at(segments, i);
-        Outlier *best = row[i]->kind == CUA_MEASURE_API ? &segment->api : &segment->hotspot;
+        Segment *segment = segment_at(segments, g_array_index(row, CuaSighting, i).profile);
+        Outlier *best = measure->kind == CUA_MEASURE_API ? &segment->api : &segment->hotspot;
         /* One long instance says more than a sum, and a wait for work says little. */
-        guint64 weight_ns = (ns - usual_ns) / (row[i]->idle ? 4 : 1) * (longest ? 3 : 2);
+        guint64 weight_ns = (ns - usual_ns) / (measure->idle ? 4 : 1) * (longest ? 3 : 2);
         if (weight_ns > best->weight_ns)
-            *best = (Outlier){row[i], longest, ns, usual_ns, weight_ns};
+            *best = (Outlier){measure, longest, ns, usual_ns, weight_ns};
     }
 }
 
@@ -108,8 +109,12 @@ static void compare(CuaSegments *segments)
     guint64 margin_ns;
     segments->usual_wall_ns = find_usual(rows->pdata[0], profiles->len, FALSE, &margin_ns);
     for (guint i = 1; i < rows->len; i++) {
-        find_outliers(segments, rows->pdata[i], FALSE);
-        find_outliers(segments, rows->pdata[i], TRUE);
+        const GArray *row = rows->pdata[i];
+        CuaMeasureKind kind = g_array_index(row, CuaSighting, 0).measure->kind;
+        if (kind != CUA_MEASURE_HOTSPOT && kind != CUA_MEASURE_API)
+            continue;
+        find_outliers(segments, row, FALSE);
+        find_outliers(segments, row, TRUE);
     }
 }
 

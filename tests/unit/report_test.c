@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/diff/diff.h"
+#include "analyzer/diff/profile.h"
 #include "analyzer/diff/stable.h"
 #include "tests/unit/story.h"
 
@@ -344,6 +345,29 @@ TEST(an_interpreter_goes_by_its_script)
     }
 }
 
+TEST(aligned_profiles_take_no_room_for_what_they_lack)
+{
+    g_autoptr(GPtrArray) profiles =
+        g_ptr_array_new_with_free_func((GDestroyNotify)cua_profile_free);
+    guint measures = 0;
+    for (int i = 0; i < 20; i++) {
+        g_autoptr(Story) story = story_new(CUA_RUN_WAITS, NULL);
+        g_autofree char *peer = g_strdup_printf("10.0.0.%d:80", i);
+        STORY_WAIT(story, story_process(story, 0, "service", 0, 9), SOCKET, 0, 9, .target = peer);
+        story_end(story);
+        CuaProfile *profile = cua_profile_new(story->report);
+        measures += profile->measures->len;
+        g_ptr_array_add(profiles, profile);
+    }
+    g_autoptr(GPtrArray) rows = cua_profiles_align(profiles);
+    for (guint i = 0; i < rows->len; i++)
+        measures -= ((const GArray *)rows->pdata[i])->len;
+    assert_int_equal(measures, 0);
+    const GArray *last = rows->pdata[rows->len - 1];
+    assert_int_equal(last->len, 1);
+    assert_int_equal(g_array_index(last, CuaSighting, 0).profile, 19);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -364,6 +388,7 @@ int main(void)
         cmocka_unit_test(the_spread_of_repeats_is_the_noise),
         cmocka_unit_test(a_summary_can_be_drawn_in_mid_stream),
         cmocka_unit_test(an_interpreter_goes_by_its_script),
+        cmocka_unit_test(aligned_profiles_take_no_room_for_what_they_lack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
