@@ -117,10 +117,8 @@ static gboolean select_counted_function(GError **error)
 /* With -q no report shows the notes, and one of them may be that the process has ended. */
 static void print_note(CuaSink *sink G_GNUC_UNUSED, const CuaEvent *event)
 {
-    if (event->kind != CUA_EVENT_NOTE)
-        return;
-    g_autofree char *text = cua_text_safe(event->note.text);
-    fprintf(stderr, "cua attach: %s\n", text);
+    if (event->kind == CUA_EVENT_NOTE)
+        cua_command_complain("cua attach", event->note.text);
 }
 
 /* A report's memory grows with what it has seen, so the live one starts over with each segment. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analyzer/text.h"
 #include "cli/help.h"
 #include "cli/units.h"
 
@@ -112,6 +113,12 @@ static gboolean parse_options(const CuaCommand *command, int argc, char **argv, 
     return TRUE;
 }
 
+void cua_command_complain(const char *name, const char *message)
+{
+    g_autofree char *safe = cua_text_safe(message);
+    fprintf(stderr, "%s: %s\n", name, safe);
+}
+
 int cua_command_main(const CuaCommand *command, int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -122,6 +129,6 @@ int cua_command_main(const CuaCommand *command, int argc, char **argv)
         g_set_error(&error, CUA_CLI_ERROR, 0, "cannot write the output: %s", g_strerror(errno));
     if (!error)
         return status;
-    fprintf(stderr, "%s: %s\n", command->name, error->message);
+    cua_command_complain(command->name, error->message);
     return status ? status : command->error_status;
 }

@@ -48,3 +48,5 @@ typedef struct {
 
 /* Parses `argv` (from its second word), runs the command and reports its error. */
 int cua_command_main(const CuaCommand *command, int argc, char **argv);
+/* Prints "NAME: MESSAGE" on stderr as one line, which is safe for a terminal. */
+void cua_command_complain(const char *name, const char *message);

@@ -177,7 +177,7 @@ gboolean cua_recording_close(CuaRecording *recording)
     g_clear_pointer(&selection, cua_selection_free);
     if (!recording->writer || cua_trace_writer_close(recording->writer, &error))
         return TRUE;
-    fprintf(stderr, "cua: %s\n", error->message);
+    cua_command_complain("cua", error->message);
     return FALSE;
 }
 

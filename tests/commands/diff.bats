@@ -86,3 +86,10 @@ setup() {
     [[ $output == *"like 20%"* ]]
     run -2 sh -c 'cua diff base.trace slow.trace >/dev/full'
 }
+
+@test "a file's name in an error cannot steer the terminal" {
+    mkdir repeats
+    echo damaged >repeats/$'\e[2J'.trace
+    run -2 cua diff repeats base.trace
+    [[ $output == *'repeats/\x1b[2J.trace'* ]]
+}
