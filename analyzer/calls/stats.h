@@ -81,7 +81,7 @@ typedef struct {
     const GArray *thread_ns; /* of guint64, by thread: its time in calls; may end early */
     guint64 calls;
     guint64 folded_calls;
-    guint64 wall_ns; /* of the trace, or of the filter's window */
+    guint64 wall_ns; /* of the trace or the filter's window; a report sets its own */
     guint64 overhead_ns;
     GStringChunk *labels;
 } CuaRanking;

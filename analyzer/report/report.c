@@ -75,6 +75,8 @@ gboolean cua_report_finish(CuaReport *report, GError **error)
     if (!report->findings)
         return FALSE;
     report->ranking = cua_stats_rank(report->stats, report->options.sort);
+    /* With --pid or --tid, that is the life of the chosen thread. */
+    report->ranking->wall_ns = report->findings->to_ns - report->findings->from_ns;
     report->verdict = cua_verdict(report->findings, report->ranking);
     return TRUE;
 }

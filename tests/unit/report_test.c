@@ -368,6 +368,12 @@ TEST(aligned_profiles_take_no_room_for_what_they_lack)
     assert_int_equal(g_array_index(last, CuaSighting, 0).profile, 19);
 }
 
+TEST(a_report_on_one_process_has_one_wall_time)
+{
+    g_autoptr(Story) story = batch_job(2, &(CuaReportOptions){.filter.pid = 1004});
+    assert_int_equal(cua_report_ranking(story->report)->wall_ns, story_ns(200));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +395,7 @@ int main(void)
         cmocka_unit_test(a_summary_can_be_drawn_in_mid_stream),
         cmocka_unit_test(an_interpreter_goes_by_its_script),
         cmocka_unit_test(aligned_profiles_take_no_room_for_what_they_lack),
+        cmocka_unit_test(a_report_on_one_process_has_one_wall_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
