@@ -297,6 +297,15 @@ typedef struct {
     CuaIds histogram;     /* of the calls that returned: pairs of a bucket and its count */
 } CuaFolded;
 
+/* How many calls the record stands for, unfinished ones included. */
+static inline guint64 cua_folded_calls(const CuaFolded *folded)
+{
+    guint64 calls = folded->untimed + folded->left - MIN(folded->resumed, folded->left);
+    for (guint32 i = 1; i < folded->histogram.count; i += 2)
+        calls += folded->histogram.items[i];
+    return calls;
+}
+
 /*    KIND, type, member. A kind's number is its place here, so new kinds go last. */
 #define CUA_EVENTS(X)                                                                              \
     X(RUN, CuaRun, run)                                                                            \

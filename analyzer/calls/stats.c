@@ -218,9 +218,7 @@ static void put_folded(CuaStats *stats, const CuaFolded *folded)
         add_slow_call(stats,
                       (CuaSlowRow){api, folded->thread, 0, folded->max_start_ns, folded->max_ns});
 
-    stats->folded_calls += folded->untimed + folded->left - MIN(folded->resumed, folded->left);
-    for (guint32 i = 1; i < folded->histogram.count; i += 2)
-        stats->folded_calls += folded->histogram.items[i];
+    stats->folded_calls += cua_folded_calls(folded);
 }
 
 static void add_wait(CuaStats *stats, guint32 function, guint32 category, guint64 ns)

@@ -130,13 +130,6 @@ static void folded(void *data, guint32 thread, guint32 parent_tag G_GNUC_UNUSED,
         walk->format->folded(walk, lane, ns);
 }
 
-static void count_folded(CuaExportWalk *walk, const CuaFolded *sums)
-{
-    walk->folded_calls += sums->untimed;
-    for (guint32 i = 1; i < sums->histogram.count; i += 2)
-        walk->folded_calls += sums->histogram.items[i];
-}
-
 static void finish(CuaExportWalk *walk)
 {
     cua_timeline_settle(walk->timeline);
@@ -170,7 +163,7 @@ static void put(CuaSink *sink, const CuaEvent *event)
         put_waits_before(walk, lane_of(walk, event->thread_end.thread), G_MAXUINT64);
         break;
     case CUA_EVENT_FOLDED:
-        count_folded(walk, &event->folded);
+        walk->folded_calls += cua_folded_calls(&event->folded);
         break;
     case CUA_EVENT_END:
         finish(walk);

@@ -122,6 +122,9 @@ END
     run --separate-stderr -0 cua export --format chrome "$STORY"
     # shellcheck disable=SC2154
     [[ $stderr == *"3 calls that the trace holds only as sums"* ]]
+    jq '(.events[] | select(.type == "folded")) |= (.left = 5 | .resumed = 1)' "$STORY" >left.json
+    cua top left.json | grep '^7 of the .* only counted'
+    cua export --format chrome left.json 2>&1 >/dev/null | grep '7 calls that'
 }
 
 @test "a failed export leaves the earlier file, and nothing else" {
