@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "analyzer/calls/fold.h"
+#include "format/step_groups.h"
 
 static CuaSelection *selection;
 static int no_default_selection, external, probe_mode, keep_arguments, keep_secrets;
@@ -78,33 +79,18 @@ const CuaOption cua_waiting_options[] = {
     {0},
 };
 
-/* Registers that only the call log wants stay out of the trace: they may hold secrets. */
-static void put_without_registers(CuaSink *out, const CuaCalls *calls)
-{
-    g_autofree CuaStep *kept = g_new(CuaStep, calls->count);
-    guint32 count = 0, owed = 0;
-    for (const CuaStep *step = calls->steps; step < calls->steps + calls->count; step++) {
-        if (step->kind == CUA_STEP_DETAIL && !owed)
-            continue;
-        owed = step->kind == CUA_STEP_RESUME   ? 2
-               : step->kind == CUA_STEP_FOLDED ? 1
-                                               : owed - (owed > 0);
-        kept[count++] = *step;
-    }
-    CUA_PUT(out, CALLS, calls, calls->thread, count, kept);
-}
-
 static CuaRecording *recording_of(CuaSink *saving)
 {
     return (CuaRecording *)((char *)saving - G_STRUCT_OFFSET(CuaRecording, saving));
 }
 
+/* Registers that only the call log wants stay out of the trace: they may hold secrets. */
 static void save(CuaSink *sink, const CuaEvent *event)
 {
     CuaRecording *recording = recording_of(sink);
     CuaSink *out = cua_trace_writer_sink(recording->writer);
     if (event->kind == CUA_EVENT_CALLS && recording->options.arguments && !keep_arguments)
-        put_without_registers(out, &event->calls);
+        cua_steps_put_without_registers(out, &event->calls);
     else
         out->put(out, event);
 }

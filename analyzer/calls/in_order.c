@@ -1,6 +1,7 @@
 #include "analyzer/calls/in_order.h"
 
 #include "format/compare.h"
+#include "format/step_groups.h"
 
 enum { MAX_HELD_STEPS = 1 << 16 };
 
@@ -46,24 +47,11 @@ static void release(CuaInOrder *order)
     g_array_set_size(order->events, 0);
 }
 
-/* How many of `count` steps belong together, from the first on. */
-static guint32 item_length(const CuaStep *steps, guint32 count)
-{
-    if (steps[0].kind == CUA_STEP_DETAIL)
-        return MIN(count, 2); /* a result and its return */
-    guint32 details = 0;
-    while (1 + details < count && steps[1 + details].kind == CUA_STEP_DETAIL)
-        details++;
-    /* A step's own details come in even numbers, but for FOLDED. One more is the next result. */
-    details = steps[0].kind == CUA_STEP_FOLDED ? MIN(details, 1) : details - details % 2;
-    return 1 + details + (1 + details < count && steps[1 + details].kind == CUA_STEP_STACK);
-}
-
 static void hold_calls(CuaInOrder *order, const CuaCalls *calls)
 {
     guint64 *latest_ns = &g_array_index(order->latest_ns, guint64, calls->thread);
     for (guint32 at = 0; at < calls->count;) {
-        guint32 length = item_length(calls->steps + at, calls->count - at);
+        guint32 length = cua_step_group_length(calls->steps + at, calls->count - at);
         const CuaStep *step = &calls->steps[at];
         if (step->kind == CUA_STEP_DETAIL)
             step += length - 1;
