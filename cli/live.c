@@ -5,6 +5,7 @@
 
 #include "analyzer/text.h"
 
+/* The pause after a redraw is at least REDRAW_BUDGET times as long as that took. */
 enum { REDRAW_US = 500 * 1000, REDRAW_BUDGET = 200 };
 
 static gboolean may_draw(void)

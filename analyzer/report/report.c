@@ -11,8 +11,6 @@ enum {
     SCREEN_ROWS = 5,
     API_ROWS = 10, /* of a trace that holds nothing else */
     SUMMARY_ROWS = 4,
-    /* A summary is made afresh only after this many times as long as the last one took. */
-    SUMMARY_REST = 200,
 };
 
 struct CuaReport {
@@ -24,10 +22,6 @@ struct CuaReport {
     CuaFindings *findings;
     CuaRanking *ranking;
     char *verdict;
-
-    char *summary;
-    guint summary_columns;
-    gint64 summary_expiry_us;
 };
 
 CuaReport *cua_report_new(const CuaReportOptions *options)
@@ -58,7 +52,6 @@ void cua_report_free(CuaReport *report)
     drop_results(report);
     cua_stats_free(report->stats);
     cua_timeline_free(report->timeline);
-    g_free(report->summary);
     g_free(report);
 }
 
@@ -176,7 +169,7 @@ void cua_report_print(const CuaReport *report, FILE *out)
     fwrite(text->str, 1, text->len, out);
 }
 
-static char *summarise(CuaReport *report, guint columns)
+char *cua_report_summary(CuaReport *report, guint columns)
 {
     GString *text = g_string_new(NULL);
     if (cua_report_finish(report, NULL)) {
@@ -197,16 +190,4 @@ static char *summarise(CuaReport *report, guint columns)
         g_string_append_printf(text, "%s\n", line);
     }
     return g_string_free(text, FALSE);
-}
-
-char *cua_report_summary(CuaReport *report, guint columns)
-{
-    gint64 start_us = g_get_monotonic_time();
-    if (start_us >= report->summary_expiry_us || columns != report->summary_columns) {
-        g_free(report->summary);
-        report->summary = summarise(report, columns);
-        report->summary_columns = columns;
-        report->summary_expiry_us = start_us + (g_get_monotonic_time() - start_us) * SUMMARY_REST;
-    }
-    return g_strdup(report->summary);
 }

@@ -43,8 +43,8 @@ void cua_report_write_json(const CuaReport *report, json_t *more, FILE *out);
 /* The terminal form. Width and colour follow `out`. */
 void cua_report_print(const CuaReport *report, FILE *out);
 
-/* In mid-stream, as often as wanted: a few lines on the recording so far, none wider than
- * `columns`, each ending in a newline and without colour. A string to g_free(). */
+/* In mid-stream: a few lines on the recording so far, none wider than `columns`, each ending in a
+ * newline and without colour. A string to g_free(). It costs as much as a whole report. */
 char *cua_report_summary(CuaReport *report, guint columns);
 
 /* For other findings on the same timeline, such as a selected range: a new object with the
