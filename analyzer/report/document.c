@@ -4,7 +4,6 @@
 #include "analyzer/calls/render.h"
 #include "analyzer/report/json.h"
 #include "analyzer/report/report.h"
-#include "analyzer/report/verdict.h"
 
 enum { SCHEMA = 1 };
 
@@ -28,11 +27,11 @@ static void list_findings(const CuaFindings *findings, guint top, List lists[LIS
     lists[2] = (List){"commands", cut(findings->commands->len, top), cua_json_command};
 }
 
-json_t *cua_findings_json(const CuaFindings *findings, guint top)
+json_t *cua_report_findings_json(const CuaReport *report, guint top)
 {
+    const CuaFindings *findings = cua_report_findings(report);
     json_t *object = json_object();
-    g_autofree char *verdict = cua_verdict(findings, NULL);
-    cua_json_add_totals(object, findings, verdict);
+    cua_json_add_totals(object, findings, cua_report_verdict(report));
     List lists[LIST_COUNT];
     list_findings(findings, top, lists);
     for (const List *list = lists; list < lists + LIST_COUNT; list++) {

@@ -47,7 +47,6 @@ void cua_report_print(const CuaReport *report, FILE *out);
  * newline and without colour. A string to g_free(). It costs as much as a whole report. */
 char *cua_report_summary(CuaReport *report, guint columns);
 
-/* For other findings on the same timeline, such as a selected range: a new object with the
- * report's "wall_ns", "verdict", "breakdown", "phases", "hotspots" and "commands". Lists are cut
- * to `top` rows unless that is 0. */
-json_t *cua_findings_json(const CuaFindings *findings, guint top);
+/* A new object with a part of the document: "wall_ns", "from_ns", "verdict", "breakdown", "phases",
+ * "hotspots", "background" and "commands". Lists are cut to `top` rows unless that is 0. */
+json_t *cua_report_findings_json(const CuaReport *report, guint top);

@@ -148,7 +148,7 @@ typedef struct {
 static Share find_function(const CuaFindings *findings, const CuaRanking *ranking,
                            const Charge *charge)
 {
-    if (!ranking || !ranking->apis->len)
+    if (!ranking->apis->len)
         return (Share){0};
     guint64 elsewhere_ns = off_path_ns(findings, ranking, charge->category);
     g_autoptr(GHashTable) waits = sum_waits_on_path(findings, charge->category);
@@ -371,7 +371,7 @@ static void judge_calls(GString *out, const CuaFindings *findings, const CuaRank
 {
     guint64 wall_ns = findings->to_ns - findings->from_ns;
     const CuaApi *total = NULL, *self = NULL;
-    for (guint i = 0; ranking && i < ranking->apis->len; i++) {
+    for (guint i = 0; i < ranking->apis->len; i++) {
         const CuaApi *api = &g_array_index(ranking->apis, CuaApi, i);
         if (!total || api->total_ns > total->total_ns)
             total = api;
@@ -379,9 +379,10 @@ static void judge_calls(GString *out, const CuaFindings *findings, const CuaRank
             self = api;
     }
     if (!total) {
-        g_string_append_printf(out, "%s passed%s. To see what the program waited for, use cua run.",
-                               cua_text_duration(wall_ns).text,
-                               ranking ? " without a call of a probed function" : "");
+        g_string_append_printf(out,
+                               "%s passed without a call of a probed function. To see what the "
+                               "program waited for, use cua run.",
+                               cua_text_duration(wall_ns).text);
         return;
     }
     if (total->total_ns <= wall_ns)

@@ -3,7 +3,7 @@
 #include "analyzer/calls/stats.h"
 #include "analyzer/timeline/findings.h"
 
-/* `ranking` may be NULL. A string to g_free(), which is not yet safe for a terminal. */
+/* A string to g_free(), which is not yet safe for a terminal. */
 char *cua_verdict(const CuaFindings *findings, const CuaRanking *ranking);
 
 /* A function's total less its waits: the time in which it ran, or was ready to. */

@@ -1,7 +1,7 @@
 /* Findings: where the time of a timeline, or of a part of it, went.
  *
  * They are made from the settled timeline alone, in time that follows the number of spans in the
- * range, so a viewer can ask again for every selection. They point into the timeline. */
+ * range. They point into the timeline. */
 #pragma once
 #include "analyzer/filter.h"
 #include "analyzer/timeline/path.h"

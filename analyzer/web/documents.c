@@ -164,11 +164,9 @@ static void drop_stacks(json_t *hotspots)
 
 json_t *cua_document_summary(const CuaReport *report, guint max_apis)
 {
-    json_t *summary = cua_findings_json(cua_report_findings(report), CUA_SCENE_MAX_ROWS);
+    json_t *summary = cua_report_findings_json(report, CUA_SCENE_MAX_ROWS);
     drop_stacks(json_object_get(summary, "hotspots"));
     drop_stacks(json_object_get(summary, "background"));
-    /* Only the report's own verdict knows of API calls. */
-    json_object_set_new(summary, "verdict", cua_text_json(cua_report_verdict(report)));
 
     const CuaRanking *ranking = cua_report_ranking(report);
     json_t *apis = json_array();
