@@ -51,20 +51,6 @@ static gboolean check_request(const char *const *paths, GError **error)
     return TRUE;
 }
 
-static ssize_t write_page(void *output, const char *bytes, size_t size)
-{
-    cua_output_write(output, bytes, size);
-    return (ssize_t)size;
-}
-
-static gboolean export_page(const char *const *paths, CuaOutput *output, GError **error)
-{
-    FILE *stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_page});
-    gboolean succeeded = cua_web_export(paths, stream, error);
-    fclose(stream);
-    return succeeded;
-}
-
 static gboolean write_export(const char *const *paths, CuaExportInfo *info, GError **error)
 {
     static const CuaExportFormat *const formats[] = {
@@ -77,7 +63,7 @@ static gboolean write_export(const char *const *paths, CuaExportInfo *info, GErr
     g_autoptr(CuaOutput) output = cua_output_open(output_path, error);
     if (!output)
         return FALSE;
-    gboolean succeeded = format == HTML ? export_page(paths, output, error)
+    gboolean succeeded = format == HTML ? cua_web_export(paths, output, error)
                                         : cua_export(paths, formats[format], output, info, error);
     return succeeded && cua_output_close(g_steal_pointer(&output), error);
 }

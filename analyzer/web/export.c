@@ -116,7 +116,7 @@ static gsize measure_without_tile(const json_t *data)
     return page->len;
 }
 
-gboolean cua_web_export(const char *const *paths, FILE *out, GError **error)
+gboolean cua_web_export(const char *const *paths, CuaOutput *output, GError **error)
 {
     g_autoptr(CuaScene) scene = cua_scene_read(paths, error);
     if (!scene)
@@ -141,6 +141,6 @@ gboolean cua_web_export(const char *const *paths, FILE *out, GError **error)
     json_object_set_new(data, "folded", json_boolean(request.lens.step_ns > 1 || shortest_ns));
     note_losses(run, scene, request.lens.step_ns, shortest_ns);
     g_autoptr(GString) page = cua_page_make(data, tile);
-    fwrite(page->str, 1, page->len, out);
+    cua_output_drain(output, page);
     return TRUE;
 }
