@@ -86,6 +86,15 @@ json_t *cua_text_json(const char *text)
     return json_string_nocheck(valid);
 }
 
+char *cua_text_cut(const char *text, gsize size_bytes)
+{
+    if (strnlen(text, size_bytes + 1) <= size_bytes)
+        return g_strdup(text);
+    while (size_bytes && (text[size_bytes] & 0xc0) == 0x80) /* inside a character */
+        size_bytes--;
+    return g_strdup_printf("%.*s...", (int)size_bytes, text);
+}
+
 static guint columns_of(const char *character)
 {
     if ((guchar)*character < 0x80)

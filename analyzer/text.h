@@ -21,10 +21,19 @@ CuaFigure cua_text_percent(guint64 part, guint64 whole);
 /* "" for 1, else "s". */
 const char *cua_text_plural(guint64 count);
 
+/* A `top` of 0 means all rows. */
+static inline guint cua_rows_shown(guint available, guint top)
+{
+    return top ? MIN(available, top) : available;
+}
+
 /* Valid UTF-8 on one line, to g_free(): control characters and stray bytes become \n, \x1b, ... */
 char *cua_text_safe(const char *text);
 /* A new JSON string. Bytes that are not UTF-8 become U+FFFD. */
 json_t *cua_text_json(const char *text);
+
+/* At most `size_bytes` of whole characters, then "..." if there were more. To g_free(). */
+char *cua_text_cut(const char *text, gsize size_bytes);
 
 /* How many terminal columns safe text takes. */
 guint cua_text_columns(const char *safe);

@@ -23,8 +23,3 @@ gboolean cua_api_table_render(GString *out, const CuaStyle *style, const CuaRank
 
 /* Whether more was taken off its total, for probes, than remains. The table marks it with ~. */
 gboolean cua_api_is_rough(const CuaApi *api);
-
-static inline guint cua_rows_shown(guint available, guint top)
-{
-    return top ? MIN(available, top) : available;
-}

@@ -3,8 +3,6 @@
 #include "analyzer/report/words.h"
 #include "analyzer/text.h"
 
-enum { MAX_FUNCTION_COLUMNS = 80 };
-
 /* How far a figure moved in a direction, 1 or -1. A wait for work is a poorer explanation than
  * anything else, as it grows whenever another thread is held up. */
 static guint64 weight_ns(const CuaChange *change, int direction)
@@ -51,7 +49,7 @@ static const CuaChange *moved_function(const CuaChanges *changes, int direction)
 
 static void append_function(GString *cause, const CuaChange *api)
 {
-    g_autofree char *name = cua_text_fit_name(api->measure->name, MAX_FUNCTION_COLUMNS);
+    g_autofree char *name = cua_words_function(api->measure->name);
     if (!strstr(cause->str, name))
         g_string_append_printf(cause, "%s%s", cause->len ? ", inside " : "", name);
 }

@@ -7,6 +7,8 @@
 #include "analyzer/diff/stable.h"
 #include "analyzer/report/verdict.h"
 #include "analyzer/report/words.h"
+#include "format/compare.h"
+#include "format/schema.h"
 
 enum { SHOWN_ANCESTORS = 3 };
 
@@ -66,10 +68,10 @@ static void add_totals(Builder *builder)
         "");
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
         add(builder,
-            (CuaMeasure){CUA_MEASURE_PHASE, .name = cua_phase_name(i),
+            (CuaMeasure){CUA_MEASURE_PHASE, .name = cua_phase_names[i],
                          .total_ns = cua_breakdown_total(&findings->phases[i]),
                          .queued_ns = queued_ns[i]},
-            cua_phase_name(i));
+            cua_phase_names[i]);
     for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)
         add(builder,
             (CuaMeasure){CUA_MEASURE_CATEGORY, i, .name = cua_category_name(i),
@@ -240,14 +242,9 @@ GPtrArray *cua_profiles_align(const GPtrArray *profiles)
     return rows;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return CUA_COMPARE(*(const guint64 *)a, *(const guint64 *)b);
-}
-
 guint64 cua_median(guint64 *figures, guint count)
 {
-    qsort(figures, count, sizeof *figures, ascending);
+    qsort(figures, count, sizeof *figures, cua_compare_u64);
     guint64 lower = figures[(count - 1) / 2];
     return lower + (figures[count / 2] - lower) / 2;
 }

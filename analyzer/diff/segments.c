@@ -5,7 +5,7 @@
 #include "analyzer/report/page.h"
 #include "analyzer/report/words.h"
 
-enum { SHOWN_SEGMENTS = 3, MAX_FUNCTION_COLUMNS = 80 };
+enum { SHOWN_SEGMENTS = 3 };
 /* How many median deviations above the median a figure must lie. */
 enum { DEVIATIONS = 6 };
 
@@ -165,7 +165,7 @@ static char *explain(const Segment *segment)
                                hotspot->longest && hotspot->usual_ns ? "at most " : "",
                                usual(hotspot).text, hotspot->measure->detail);
     if (api->measure) {
-        g_autofree char *name = cua_text_fit_name(api->measure->name, MAX_FUNCTION_COLUMNS);
+        g_autofree char *name = cua_words_function(api->measure->name);
         g_string_append_printf(text, "%s%s of %s took %s (usually %s).", text->len ? " " : "",
                                api->longest ? "The slowest call" : "All calls", name,
                                cua_text_duration(api->ns).text, usual(api).text);

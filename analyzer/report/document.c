@@ -13,18 +13,14 @@ typedef struct {
     json_t *(*row)(const CuaFindings *findings, guint index);
 } List;
 
-static guint cut(guint count, guint top)
-{
-    return top ? MIN(top, count) : count;
-}
-
 enum { LIST_COUNT = 3 };
 
 static void list_findings(const CuaFindings *findings, guint top, List lists[LIST_COUNT])
 {
-    lists[0] = (List){"hotspots", cut(findings->hotspots->len, top), cua_json_hotspot};
-    lists[1] = (List){"background", cut(findings->background->len, top), cua_json_background};
-    lists[2] = (List){"commands", cut(findings->commands->len, top), cua_json_command};
+    lists[0] = (List){"hotspots", cua_rows_shown(findings->hotspots->len, top), cua_json_hotspot};
+    lists[1] =
+        (List){"background", cua_rows_shown(findings->background->len, top), cua_json_background};
+    lists[2] = (List){"commands", cua_rows_shown(findings->commands->len, top), cua_json_command};
 }
 
 json_t *cua_report_findings_json(const CuaReport *report, guint top)
@@ -116,7 +112,7 @@ void cua_report_write_json(const CuaReport *report, json_t *more, FILE *out)
     list_findings(findings, top, lists);
     for (guint i = 0; i < LIST_COUNT; i++)
         write_list(&lists[i], findings, out);
-    guint api_count = cut(ranking->apis->len, top);
+    guint api_count = cua_rows_shown(ranking->apis->len, top);
     start_list("apis", out);
     for (guint i = 0; i < api_count; i++)
         write_row(cua_render_ranked_api_json(ranking, i), i, out);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "analyzer/report/words.h"
+#include "format/schema.h"
 
 static void set(json_t *object, const char *key, json_t *value)
 {
@@ -31,7 +32,7 @@ static json_t *phases_json(const CuaBreakdown phases[CUA_PHASE_COUNT])
 {
     json_t *object = json_object();
     for (int i = 0; i < CUA_PHASE_COUNT; i++)
-        set(object, cua_phase_name(i), breakdown_json(&phases[i], FALSE));
+        set(object, cua_phase_names[i], breakdown_json(&phases[i], FALSE));
     return object;
 }
 
@@ -55,7 +56,7 @@ static json_t *hotspot_json(const CuaTimeline *timeline, const CuaHotspot *hotsp
 {
     json_t *object = json_object();
     cua_json_set_text(object, "category", cua_category_name(hotspot->category));
-    cua_json_set_text(object, "phase", cua_phase_name(hotspot->phase));
+    cua_json_set_text(object, "phase", cua_phase_names[hotspot->phase]);
     cua_json_set_figure(object, "total_ns", hotspot->total_ns);
     cua_json_set_figure(object, "max_ns", hotspot->max_ns);
     cua_json_set_figure(object, "count", hotspot->count);

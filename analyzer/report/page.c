@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/report/words.h"
+#include "format/schema.h"
 
 enum { BAR_COLUMNS = 30, MIN_TEXT_COLUMNS = 16 };
 
@@ -114,7 +115,7 @@ void cua_page_phases(const CuaPage *page)
         if (!time_ns)
             continue;
         g_autoptr(GString) text = g_string_new(NULL);
-        g_string_append_printf(text, "%-9s", cua_phase_name(phase));
+        g_string_append_printf(text, "%-9s", cua_phase_names[phase]);
         cua_words_breakdown(text, &findings->phases[phase], 3);
         const CuaHotspot *hotspot = first_in_phase(findings, phase);
         if (hotspot)
@@ -128,7 +129,7 @@ static void append_hotspot(const CuaPage *page, const CuaHotspot *hotspot)
 {
     guint used = start_row(page, hotspot->total_ns) + append_category(page, hotspot->category);
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_append_printf(text, "%s  ", cua_phase_name(hotspot->phase));
+    g_string_append_printf(text, "%s  ", cua_phase_names[hotspot->phase]);
     cua_words_hotspot(text, page->findings->timeline, hotspot);
     if (!hotspot->critical)
         g_string_append(text, " [off path]");

@@ -3,8 +3,6 @@
 #include "analyzer/report/words.h"
 #include "analyzer/text.h"
 
-enum { MAX_FUNCTION_COLUMNS = 80 };
-
 /* Time of one category, and the hot spots that explain the most of it, summed as one. */
 typedef struct {
     CuaCategory category;
@@ -169,7 +167,7 @@ static Share find_function(const CuaFindings *findings, const CuaRanking *rankin
 
 static void append_function(GString *out, const CuaApi *api)
 {
-    g_autofree char *name = cua_text_fit_name(api->name, MAX_FUNCTION_COLUMNS);
+    g_autofree char *name = cua_words_function(api->name);
     g_string_append(out, name);
 }
 

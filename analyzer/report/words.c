@@ -6,12 +6,6 @@
 
 enum { MAX_COMMAND_COLUMNS = 60, MAX_FUNCTION_COLUMNS = 80 };
 
-const char *cua_phase_name(CuaPhaseKind phase)
-{
-    static const char *const names[CUA_PHASE_COUNT] = {"load", "init", "main", "exit"};
-    return names[phase];
-}
-
 const char *cua_category_activity(CuaCategory category)
 {
     static const char *const activities[CUA_CATEGORY_COUNT] = {
@@ -38,6 +32,11 @@ char *cua_words_command(const char *command, gsize size_bytes)
     const char *cut = memrchr(command, ' ', size_bytes);
     return cut ? g_strdup_printf("%.*s ...", (int)(cut - command), command)
                : cua_text_fit(command, size_bytes);
+}
+
+char *cua_words_function(const char *name)
+{
+    return cua_text_fit_name(name, MAX_FUNCTION_COLUMNS);
 }
 
 void cua_words_thread(GString *out, const CuaThread *thread)
@@ -105,8 +104,8 @@ static void append_place(GString *out, const CuaTimeline *timeline, const CuaHot
     if (*hotspot->library && hotspot->category != CUA_LOAD)
         g_string_append_printf(out, " while loading %s", hotspot->library);
     if (hotspot->function) {
-        g_autofree char *name = cua_text_fit_name(
-            cua_names_function(timeline->names, hotspot->function)->name, MAX_FUNCTION_COLUMNS);
+        g_autofree char *name =
+            cua_words_function(cua_names_function(timeline->names, hotspot->function)->name);
         g_string_append_printf(out, " inside %s", name);
     }
     if (hotspot->wait && cua_site_has_line(hotspot->wait->site))

@@ -4,7 +4,6 @@
 #pragma once
 #include "analyzer/timeline/findings.h"
 
-const char *cua_phase_name(CuaPhaseKind phase);
 /* What time of a category goes to: "sleeping", "waiting for locks". */
 const char *cua_category_activity(CuaCategory category);
 
@@ -14,6 +13,8 @@ void cua_words_hotspot(GString *out, const CuaTimeline *timeline, const CuaHotsp
 void cua_words_target(GString *out, const CuaTimeline *timeline, const CuaHotspot *hotspot);
 /* A command without the last arguments that take it past `size_bytes`. A string to g_free(). */
 char *cua_words_command(const char *command, gsize size_bytes);
+/* A demangled name, short enough for a sentence. A string to g_free(). */
+char *cua_words_function(const char *name);
 /* `thread "worker"`, or `thread 4711` if its name is no more than its program's. */
 void cua_words_thread(GString *out, const CuaThread *thread);
 /* "sleep 86%, cpu 12%": the largest `count` categories, as far as they reach 1%. */

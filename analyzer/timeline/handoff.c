@@ -67,15 +67,7 @@ static gboolean beats(const Candidate *a, const Candidate *b)
 /* Threads are in the order of their start, near enough. */
 static guint count_started(const GPtrArray *threads, guint64 time_ns)
 {
-    guint low = 0, high = threads->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (((const CuaThread *)threads->pdata[middle])->start_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return cua_count_before(threads, offsetof(CuaThread, start_ns), time_ns);
 }
 
 CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,

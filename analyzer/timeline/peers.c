@@ -59,21 +59,6 @@ static GPtrArray *children_by_end(CuaPeers *peers, const CuaProcess *process)
     return children;
 }
 
-/* How many of `processes`, which are sorted by the instant at `offset`, have it before `time_ns`.
- */
-static guint count_before(const GPtrArray *processes, glong offset, guint64 time_ns)
-{
-    guint low = 0, high = processes->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (G_STRUCT_MEMBER(guint64, processes->pdata[middle], offset) < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static guint64 distance_ns(const CuaProcess *child, const CuaWait *wait)
 {
     guint64 end_ns = cua_wait_end_ns(wait);
@@ -87,7 +72,7 @@ static const CuaProcess *nearest_end(CuaPeers *peers, const CuaThread *thread, c
         return NULL;
     GPtrArray *children = children_by_end(peers, thread->process);
     guint64 end_ns = cua_wait_end_ns(wait);
-    guint after = count_before(children, offsetof(CuaProcess, end_ns), end_ns);
+    guint after = cua_count_before(children, offsetof(CuaProcess, end_ns), end_ns);
     const CuaProcess *earlier = after ? children->pdata[after - 1] : NULL;
     if (earlier && earlier->end_ns <= wait->start_ns)
         earlier = NULL;
@@ -117,8 +102,8 @@ static gboolean ends_polling(const CuaThread *thread, const CuaWait *wait, const
         return TRUE;
     const GPtrArray *children = thread->process->children;
     glong start = offsetof(CuaProcess, start_ns);
-    return count_before(children, start, next->start_ns) >
-           count_before(children, start, cua_wait_end_ns(wait));
+    return cua_count_before(children, start, next->start_ns) >
+           cua_count_before(children, start, cua_wait_end_ns(wait));
 }
 
 static gboolean is_anonymous_pipe(const CuaWait *wait)
@@ -186,13 +171,13 @@ CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
         return (CuaPeer){.kind = CUA_PEER_NONE};
     const CuaProcess *process = thread->process;
     glong start = offsetof(CuaProcess, start_ns);
-    gssize started = count_before(process->children, start, cua_wait_end_ns(wait));
+    gssize started = cua_count_before(process->children, start, cua_wait_end_ns(wait));
     const CuaProcess *peer = find_live(process->children, started - 1, -1, NULL, wait);
     if (!peer && process->parent) {
         /* A shell starts a pipeline from left to right. */
         const GPtrArray *siblings = process->parent->children;
         gboolean writes = strstr(wait->call, "write") != NULL;
-        peer = find_live(siblings, count_before(siblings, start, process->start_ns),
+        peer = find_live(siblings, cua_count_before(siblings, start, process->start_ns),
                          writes ? 1 : -1, process, wait);
     }
     return process_peer(CUA_PEER_PIPED, peer);
@@ -205,7 +190,8 @@ static const CuaWait *innermost_wait(const CuaProcess *process, guint64 time_ns)
         const CuaThread *thread = process->threads->pdata[0];
         guint index = cua_thread_find_span(thread, time_ns);
         const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
-        guint started = count_before(process->children, offsetof(CuaProcess, start_ns), time_ns);
+        guint started =
+            cua_count_before(process->children, offsetof(CuaProcess, start_ns), time_ns);
         if (!wait || wait->category != CUA_CHILD || !started)
             return wait;
         process = process->children->pdata[started - 1];
@@ -231,7 +217,7 @@ CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const Cua
     const GPtrArray *children = thread->process->children;
     guint started =
         reaped->kind == CUA_PEER_REAPED
-            ? count_before(children, offsetof(CuaProcess, start_ns), cua_wait_end_ns(wait))
+            ? cua_count_before(children, offsetof(CuaProcess, start_ns), cua_wait_end_ns(wait))
             : 0;
     for (guint i = started; i-- > started - MIN(started, MAX_STAGES);) {
         const CuaProcess *child = children->pdata[i];
@@ -263,12 +249,12 @@ CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span)
     const CuaProcess *process = thread->process;
     glong start = offsetof(CuaProcess, start_ns);
     Busiest busiest = {.work_ns = (span->end_ns - span->start_ns) / 2};
-    guint started = count_before(process->children, start, span->end_ns);
+    guint started = cua_count_before(process->children, start, span->end_ns);
     for (guint i = started - MIN(started, MAX_STAGES); i < started; i++)
         consider(&busiest, process->children->pdata[i], span);
 
     const GPtrArray *siblings = process->parent ? process->parent->children : NULL;
-    guint own = siblings ? count_before(siblings, start, process->start_ns) : 0;
+    guint own = siblings ? cua_count_before(siblings, start, process->start_ns) : 0;
     for (guint i = own - MIN(own, MAX_STAGES); siblings && i < MIN(siblings->len, own + MAX_STAGES);
          i++) {
         const CuaProcess *stage = siblings->pdata[i];

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analyzer/text.h"
+
 /* A command is a label. The whole of it is in `argv`. */
 enum { MAX_COMMAND_BYTES = 400 };
 
@@ -106,12 +108,8 @@ void cua_program_name(CuaProgram *program, CuaNames *names)
         g_string_append_c(command, ' ');
         g_string_append(command, argv.items[i]);
     }
-    if (command->len > MAX_COMMAND_BYTES) {
-        const char *cut = g_utf8_find_prev_char(command->str, command->str + MAX_COMMAND_BYTES);
-        g_string_truncate(command, cut ? cut - command->str : MAX_COMMAND_BYTES);
-        g_string_append(command, "...");
-    }
-    program->command = cua_names_intern(names, command->str);
+    g_autofree char *label = cua_text_cut(command->str, MAX_COMMAND_BYTES);
+    program->command = cua_names_intern(names, label);
 }
 
 const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns)

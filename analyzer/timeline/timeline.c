@@ -361,3 +361,16 @@ void cua_timeline_settle(CuaTimeline *timeline)
     timeline->path =
         cua_critical_path(timeline, NULL, timeline->run.start_ns, timeline->end.end_ns);
 }
+
+guint cua_count_before(const GPtrArray *tasks, glong offset, guint64 time_ns)
+{
+    guint low = 0, high = tasks->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (G_STRUCT_MEMBER(guint64, tasks->pdata[middle], offset) < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -125,6 +125,8 @@ static inline guint64 cua_wait_end_ns(const CuaWait *wait)
     return wait->start_ns + wait->duration_ns;
 }
 
+/* How many of `tasks`, which are sorted by the instant at `offset`, have it before `time_ns`. */
+guint cua_count_before(const GPtrArray *tasks, glong offset, guint64 time_ns);
 /* The index of the first span that ends after `time_ns`, or span_count. */
 guint cua_thread_find_span(const CuaThread *thread, guint64 time_ns);
 /* Add what lies between two instants to `sum`. */

@@ -15,11 +15,7 @@ static json_t *instant(const CuaScene *scene, guint64 time_ns)
 
 static json_t *shortened(const char *text, gsize bytes)
 {
-    if (strnlen(text, bytes + 1) <= bytes)
-        return cua_text_json(text);
-    while (bytes && (text[bytes] & 0xc0) == 0x80) /* not in the middle of a character */
-        bytes--;
-    g_autofree char *start = g_strdup_printf("%.*s...", (int)bytes, text);
+    g_autofree char *start = cua_text_cut(text, bytes);
     return cua_text_json(start);
 }
 

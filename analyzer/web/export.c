@@ -13,13 +13,6 @@ enum {
     ALL_ARGV_BYTES = 3 * 1000 * 1000,
 };
 
-static int compare_descending(const void *left, const void *right)
-{
-    guint64 a = *(const guint64 *)left;
-    guint64 b = *(const guint64 *)right;
-    return CUA_COMPARE(b, a);
-}
-
 /* The least lifetime that no more than MAX_THREADS threads reach. */
 static guint64 pick_shortest_life(const CuaTimeline *timeline)
 {
@@ -31,8 +24,8 @@ static guint64 pick_shortest_life(const CuaTimeline *timeline)
         guint64 life_ns = thread->end_ns - thread->start_ns;
         g_array_append_val(lives, life_ns);
     }
-    g_array_sort(lives, compare_descending);
-    return g_array_index(lives, guint64, MAX_THREADS) + 1;
+    g_array_sort(lives, cua_compare_u64);
+    return g_array_index(lives, guint64, lives->len - 1 - MAX_THREADS) + 1;
 }
 
 /* The critical path, and the threads that cua_document_run() lists. */
