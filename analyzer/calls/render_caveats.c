@@ -4,6 +4,7 @@
 #include "analyzer/calls/api_table.h"
 #include "analyzer/calls/render.h"
 #include "analyzer/calls/unprobed.h"
+#include "analyzer/notes.h"
 
 enum { MAX_NOTES = 8, MIN_UNPROBED_NAMED = 20 };
 
@@ -106,22 +107,7 @@ void cua_render_caveats(GString *out, const CuaStyle *style, const CuaRanking *r
 void cua_render_notes(GString *out, const CuaStyle *style, const CuaNames *names)
 {
     Block block = {out, style, FALSE};
-    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
-    guint unseen = 0;
-    for (guint i = 0; i < names->notes->len; i++) {
-        const CuaNote *note = &g_array_index(names->notes, CuaNote, i);
-        if (!g_hash_table_add(said, (void *)note->text))
-            continue;
-        if (note->kind != CUA_NOTE_UNSEEN || ++unseen <= MAX_NOTES)
-            say(&block, "Note: ", "%s", note->text);
-    }
-    if (unseen > MAX_NOTES)
-        say(&block, "Note: ", "%s more could not be followed fully.",
-            cua_text_count(unseen - MAX_NOTES).text);
-    if (names->end.truncated)
-        say(&block, "Note: ", "The trace was cut off, so its last part is missing.");
-    guint64 lost = names->end.lost_events;
-    if (lost)
-        say(&block, "Note: ", "%s event%s lost, so counts and times may be too low.",
-            cua_text_count(lost).text, lost == 1 ? " was" : "s were");
+    g_autoptr(GPtrArray) notes = cua_notes_list(names, MAX_NOTES);
+    for (guint i = 0; i < notes->len; i++)
+        say(&block, "Note: ", "%s", (const char *)notes->pdata[i]);
 }

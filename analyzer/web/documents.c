@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "analyzer/calls/render.h"
+#include "analyzer/notes.h"
 #include "analyzer/report/json.h"
 
 enum { COMMAND_BYTES = 160, DENSITY_BINS = 512 };
@@ -94,20 +95,14 @@ static json_t *call_density(const CuaScene *scene)
 
 static json_t *list_notes(const CuaScene *scene)
 {
-    const CuaTimeline *timeline = scene->timeline;
+    g_autoptr(GPtrArray) sentences = cua_notes_list(scene->timeline->names, CUA_SCENE_MAX_ROWS / 2);
     json_t *notes = json_array();
-    if (scene->truncated)
-        json_array_append_new(notes, json_string("The trace was cut off; this is what it holds."));
-    if (timeline->end.lost_events)
-        json_array_append_new(notes, json_sprintf("%s events were lost.",
-                                                  cua_text_count(timeline->end.lost_events).text));
+    for (guint i = 0; i < MIN(sentences->len, CUA_SCENE_MAX_ROWS); i++)
+        json_array_append_new(notes, cua_text_json(sentences->pdata[i]));
     if (scene->calls_too_deep)
         json_array_append_new(notes, json_sprintf("%s calls below depth %d are ranked, not drawn.",
                                                   cua_text_count(scene->calls_too_deep).text,
                                                   CUA_SCENE_MAX_DEPTH));
-    for (guint i = 0; i < MIN(timeline->names->notes->len, CUA_SCENE_MAX_ROWS); i++)
-        json_array_append_new(
-            notes, cua_text_json(g_array_index(timeline->names->notes, CuaNote, i).text));
     return notes;
 }
 

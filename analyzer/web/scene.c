@@ -91,10 +91,8 @@ static gboolean read_and_index(CuaScene *scene, const char *const *paths, GError
     cua_tee_init(&tee);
     cua_tee_add(&tee, cua_relay_sink(relay));
     cua_tee_add(&tee, cua_report_sink(scene->report));
-    CuaTraceInfo info = {0};
-    gboolean is_read = cua_trace_read(paths, &tee.sink, &info, error);
+    gboolean is_read = cua_trace_read(paths, &tee.sink, NULL, error);
     cua_relay_finish(relay);
-    scene->truncated = info.truncated;
     scene->calls_too_deep = indexer.calls_too_deep;
     return is_read && cua_report_finish(scene->report, error);
 }

@@ -23,7 +23,6 @@ typedef struct {
 typedef struct {
     CuaReport *report;
     const CuaTimeline *timeline;
-    gboolean truncated;
     guint64 wall_ns;
     GHashTable *lanes; /* CuaLane, by thread id */
     guint64 calls_too_deep;
