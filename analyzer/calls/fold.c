@@ -236,7 +236,7 @@ static void fold_calls(CuaFold *fold, const CuaCalls *calls)
     const CuaStep *end = calls->steps + calls->count;
     for (const CuaStep *step = calls->steps; step < end;) {
         step = cua_replay_run(fold->replay, step, end, TRUE, close_call);
-        cua_sums_drain(&fold->queue, calls->thread);
+        cua_sums_drain(&fold->queue);
         if (step < end)
             step = pass_old_return(fold, step);
     }

@@ -11,14 +11,13 @@ static guint64 since_start(const CuaNames *names, guint64 time_ns)
     return time_ns - MIN(time_ns, names->run.start_ns);
 }
 
-static CuaApi describe(const CuaNames *names, const CuaApiRow *row, const CuaCallSums *sums)
+static CuaApi describe(const CuaApiRow *row, const CuaCallSums *sums)
 {
     CuaApi api = cua_sums_describe(sums);
     api.symbol = row->symbol;
     api.name = row->name;
     api.library = row->library;
     api.index = row->index;
-    api.max_start_ns = since_start(names, api.max_start_ns);
     return api;
 }
 
@@ -28,7 +27,7 @@ static void add_apis(CuaRanking *ranking, const CuaStats *stats)
     g_hash_table_iter_init(&rows, stats->apis);
     for (void *key; g_hash_table_iter_next(&rows, &key, NULL);) {
         const CuaApiRow *row = key;
-        CuaApi api = describe(stats->names, row, &row->sums);
+        CuaApi api = describe(row, &row->sums);
         if (row->waits)
             memcpy(api.waits, row->waits, sizeof api.waits);
         if (api.calls)
@@ -66,7 +65,7 @@ static void add_groups(CuaRanking *ranking, const CuaStats *stats)
     g_hash_table_iter_init(&rows, stats->groups);
     for (void *key; g_hash_table_iter_next(&rows, &key, NULL);) {
         const CuaGroupRow *row = key;
-        CuaApi api = describe(stats->names, row->api, &row->sums);
+        CuaApi api = describe(row->api, &row->sums);
         g_autofree char *label = label_group(stats, row);
         api.group = g_string_chunk_insert_const(ranking->labels, label);
         g_array_append_val(ranking->groups, api);

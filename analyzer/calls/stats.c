@@ -185,7 +185,7 @@ static void put_calls(CuaStats *stats, const CuaCalls *calls)
     else
         cua_replay_run(stats->replay, calls->steps, end, stats->grouping >= CUA_BY_ARGUMENT,
                        add_grouped_call);
-    cua_sums_drain(&stats->queue, calls->thread);
+    cua_sums_drain(&stats->queue);
     if (calls->thread >= stats->thread_ns->len)
         g_array_set_size(stats->thread_ns, calls->thread + 1);
     g_array_index(stats->thread_ns, guint64, calls->thread) =

@@ -42,8 +42,6 @@ typedef struct {
     guint64 p50_ns;
     guint64 p99_ns;
     guint64 max_ns;
-    guint64 max_start_ns; /* of the longest, from the start of the trace */
-    guint32 max_thread;
     guint64 waits[CUA_CATEGORY_COUNT]; /* ns, those in the calls that it made included */
     const struct CuaHistogram *histogram;
     guint32 index; /* one number for each function, shared by its groups */

@@ -1,13 +1,12 @@
 #include "analyzer/calls/sums.h"
 
-static inline void add_extremes(CuaCallSums *sums, guint64 ns, guint64 start_ns, guint32 thread)
+static inline void add_extremes(CuaCallSums *sums, guint64 ns, guint64 start_ns)
 {
     if (G_UNLIKELY(ns < sums->min_ns))
         sums->min_ns = ns;
     if (G_UNLIKELY(ns > sums->max_ns)) {
         sums->max_ns = ns;
         sums->max_start_ns = start_ns;
-        sums->max_thread = thread;
     }
 }
 
@@ -28,7 +27,7 @@ void cua_sums_add(CuaCallSums *sums, const CuaCall *call)
         sums->left++;
         return;
     }
-    add_extremes(sums, call->latency_ns, cua_call_entry_ns(call), call->thread);
+    add_extremes(sums, call->latency_ns, cua_call_entry_ns(call));
     guint32 bucket = cua_bucket_of(call->latency_ns);
     guint8 *count = cua_histogram_find(&sums->histogram, bucket);
     if (count && *count != G_MAXUINT8)
@@ -37,7 +36,7 @@ void cua_sums_add(CuaCallSums *sums, const CuaCall *call)
         cua_histogram_add(&sums->histogram, bucket, 1);
 }
 
-void cua_sums_drain(CuaSumsQueue *queue, guint32 thread)
+void cua_sums_drain(CuaSumsQueue *queue)
 {
     guint8 *counts[CUA_SUMS_QUEUE_SIZE];
     gsize size = queue->end - queue->calls;
@@ -50,7 +49,7 @@ void cua_sums_drain(CuaSumsQueue *queue, guint32 thread)
         sums->total_ns += duration_ns;
         sums->self_ns += call->self_ns;
         sums->overhead_ns += call->overhead_ns;
-        add_extremes(sums, duration_ns, call->start_ns, thread);
+        add_extremes(sums, duration_ns, call->start_ns);
     }
     /* Those that need more than an increment go last, as they may move a histogram's counts. */
     CuaQueuedCall *rest = queue->calls;
@@ -77,7 +76,7 @@ void cua_sums_add_folded(CuaCallSums *sums, const CuaFolded *folded, gboolean re
     }
     if (!folded->histogram.count)
         return;
-    add_extremes(sums, folded->max_ns, folded->max_start_ns, folded->thread);
+    add_extremes(sums, folded->max_ns, folded->max_start_ns);
     sums->min_ns = MIN(sums->min_ns, folded->min_ns);
     const guint32 *pairs = folded->histogram.items;
     for (guint32 i = 0; i + 1 < folded->histogram.count; i += 2)
@@ -142,8 +141,6 @@ CuaApi cua_sums_describe(const CuaCallSums *sums)
         api.p50_ns = percentile_ns(sums, returned, 50);
         api.p99_ns = percentile_ns(sums, returned, 99);
         api.max_ns = sums->max_ns;
-        api.max_start_ns = sums->max_start_ns;
-        api.max_thread = sums->max_thread;
     }
     return api;
 }

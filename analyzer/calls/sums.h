@@ -14,7 +14,6 @@ typedef struct {
     CuaHistogram histogram;
 
     guint64 max_start_ns;
-    guint32 max_thread;
     guint64 untimed;
     guint64 left;
     guint64 resumed;
@@ -24,7 +23,7 @@ typedef struct {
 
 void cua_sums_add(CuaCallSums *sums, const CuaCall *call);
 
-/* Ordinary calls of one thread on their way into sums. With thousands of functions in play, a call
+/* Ordinary calls on their way into sums. With thousands of functions in play, a call
  * misses the cache twice; added in batches, the misses overlap. */
 enum { CUA_SUMS_QUEUE_SIZE = 128 };
 
@@ -41,7 +40,7 @@ typedef struct {
     CuaQueuedCall calls[CUA_SUMS_QUEUE_SIZE];
 } CuaSumsQueue;
 
-void cua_sums_drain(CuaSumsQueue *queue, guint32 thread);
+void cua_sums_drain(CuaSumsQueue *queue);
 
 /* The sums are only whole once the queue is drained. */
 G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaCallSums *sums,
@@ -58,7 +57,7 @@ G_ALWAYS_INLINE static inline void cua_sums_enqueue(CuaSumsQueue *queue, CuaCall
     *slot =
         (CuaQueuedCall){sums, call->duration_ns, call->self_ns, call->overhead_ns, call->start_ns};
     if (G_UNLIKELY(slot == &queue->calls[CUA_SUMS_QUEUE_SIZE - 1]))
-        cua_sums_drain(queue, call->thread);
+        cua_sums_drain(queue);
 }
 
 /* `recursive`: the calls lay inside another of their function. */
@@ -66,5 +65,5 @@ void cua_sums_add_folded(CuaCallSums *sums, const CuaFolded *folded, gboolean re
 /* Sends the sums as a FOLDED record, which takes its thread, site and span from `where`. */
 void cua_sums_put_folded(const CuaCallSums *sums, const CuaFolded *where, CuaSink *sink);
 
-/* The figures alone, with `max_start_ns` on the stream's clock. Borrows the histogram. */
+/* The figures alone. Borrows the histogram. */
 CuaApi cua_sums_describe(const CuaCallSums *sums);

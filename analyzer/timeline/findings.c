@@ -124,8 +124,10 @@ static CuaCommandRow **roll_up(CuaFindings *findings)
     for (guint i = 0; i < findings->processes->len; i++) {
         const CuaProcess *process = findings->processes->pdata[i];
         const CuaProgram *program = cua_process_program(process);
-        CuaCommandRow fresh = {program->command, program->name, process->origin->site,
-                               process->origin->site_guessed, .first = process};
+        CuaCommandRow fresh = {.command = program->command,
+                               .name = program->name,
+                               .site = process->origin->site,
+                               .site_guessed = process->origin->site_guessed};
         CuaCommandRow *row = g_hash_table_lookup(known, &fresh);
         if (!row) {
             row = g_memdup2(&fresh, sizeof fresh);

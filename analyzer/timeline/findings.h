@@ -49,7 +49,6 @@ typedef struct {
     const char *site;
     gboolean site_guessed;
     guint64 runs;
-    const CuaProcess *first;
     guint64 total_ns;       /* their lifetimes */
     CuaBreakdown breakdown; /* of their main threads; sums to total_ns */
     CuaBreakdown critical;  /* what they add to the critical path */

@@ -74,7 +74,6 @@ static void start_process(Model *model, const CuaProcessStart *start)
         .index = timeline->processes->len,
         .pid = start->pid,
         .parent = cua_timeline_process(timeline, start->parent),
-        .parent_thread = cua_timeline_thread(timeline, start->parent_thread),
         .children = g_ptr_array_new(),
         .threads = g_ptr_array_sized_new(1),
         .programs = g_array_sized_new(FALSE, FALSE, sizeof(CuaProgram), 2),

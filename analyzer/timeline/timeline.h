@@ -72,13 +72,12 @@ struct CuaProcess {
     guint32 id;
     guint index; /* in the timeline's `processes` */
     guint32 pid;
-    CuaProcess *parent;       /* NULL for a root */
-    CuaThread *parent_thread; /* NULL if unknown */
-    GPtrArray *children;      /* CuaProcess, by start */
-    GPtrArray *threads;       /* CuaThread; the main thread is first */
-    GArray *programs;         /* CuaProgram, by time; the first is often the parent's */
-    GArray *phases;           /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
-    const char *site;         /* where it was started from: "convert.sh:7" */
+    CuaProcess *parent;  /* NULL for a root */
+    GPtrArray *children; /* CuaProcess, by start */
+    GPtrArray *threads;  /* CuaThread; the main thread is first */
+    GArray *programs;    /* CuaProgram, by time; the first is often the parent's */
+    GArray *phases;      /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
+    const char *site;    /* where it was started from: "convert.sh:7" */
     gboolean site_guessed;
     const CuaProcess *origin; /* itself, or the nearest ancestor whose site is a source line */
     guint64 start_ns;
