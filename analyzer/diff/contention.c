@@ -28,7 +28,7 @@ static Role role_of(const CuaFindings *findings, const CuaHotspot *hotspot)
 }
 
 /* Adds the time of a process's threads to `sum`, and returns how long they computed. */
-static guint64 measure_process(const CuaProcess *process, CuaBreakdown *sum)
+static guint64 measure_process(const CuaTimelineProcess *process, CuaBreakdown *sum)
 {
     CuaBreakdown own = {0};
     for (guint i = 0; i < process->threads->len; i++)

@@ -80,10 +80,10 @@ static void add_totals(Builder *builder)
 }
 
 /* The two sides may well be two builds under two names, so a root's name is no part of a key. */
-static char *stable_name(const CuaProcess *process)
+static char *stable_name(const CuaTimelineProcess *process)
 {
     const char *name = cua_process_program(process)->name;
-    const CuaProcess *root = process->parent;
+    const CuaTimelineProcess *root = process->parent;
     if (!root || (!root->parent && name == cua_process_program(root)->name))
         return g_strdup("");
     return cua_stable_text(name);
@@ -116,7 +116,7 @@ static void add_hotspots(Builder *builder, const GPtrArray *hotspots)
     }
 }
 
-static char *describe_ancestors(const CuaProcess *process)
+static char *describe_ancestors(const CuaTimelineProcess *process)
 {
     GString *text = g_string_new(NULL);
     for (int i = 0; process->parent && i < SHOWN_ANCESTORS; i++) {
@@ -127,7 +127,7 @@ static char *describe_ancestors(const CuaProcess *process)
     return g_string_free(text, FALSE);
 }
 
-static void add_command(Builder *builder, const CuaProcess *process, guint64 parent_place)
+static void add_command(Builder *builder, const CuaTimelineProcess *process, guint64 parent_place)
 {
     const CuaFindings *findings = builder->findings;
     CuaBreakdown own = {0};
@@ -152,7 +152,7 @@ static void add_commands(Builder *builder)
     const GPtrArray *processes = builder->findings->processes;
     g_autofree guint64 *places = g_new0(guint64, builder->findings->timeline->processes->len + 1);
     for (guint i = 0; i < processes->len; i++) {
-        const CuaProcess *process = processes->pdata[i];
+        const CuaTimelineProcess *process = processes->pdata[i];
         guint64 parent_place = process->parent ? places[process->parent->index] : 0;
         if (process->children->len) {
             g_autofree char *name = stable_name(process);
@@ -181,7 +181,7 @@ static void add_apis(Builder *builder, const CuaRanking *ranking)
 CuaProfile *cua_profile_new(const CuaReport *report)
 {
     const CuaTimeline *timeline = cua_report_timeline(report);
-    const CuaProcess *root = timeline->roots->len ? timeline->roots->pdata[0] : NULL;
+    const CuaTimelineProcess *root = timeline->roots->len ? timeline->roots->pdata[0] : NULL;
     CuaProfile *profile = g_new(CuaProfile, 1);
     *profile = (CuaProfile){
         .measures = g_ptr_array_new_with_free_func(g_free),

@@ -67,7 +67,7 @@ static void *start(CuaExportWalk *walk)
 }
 
 /* The first of these is the first event, which lets every other kind start with a comma. */
-static void process_started(CuaExportWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     g_string_append_printf(walk->text,
                            "%s\n{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%u,"

@@ -68,7 +68,7 @@ static guint32 child_of(Stacks *stacks, guint32 parent, guint32 name)
     return g_array_append_val(stacks->nodes, node)->len - 1;
 }
 
-static guint32 root_at(Stacks *stacks, const CuaProcess *process, guint64 time_ns)
+static guint32 root_at(Stacks *stacks, const CuaTimelineProcess *process, guint64 time_ns)
 {
     Root *root = &g_array_index(stacks->roots, Root, process->id);
     const char *program = cua_process_program_at(process, time_ns)->name;
@@ -120,7 +120,7 @@ static void free_stacks(gpointer data)
     g_free(stacks);
 }
 
-static void process_started(CuaExportWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     Stacks *stacks = walk->state;
     Root root = {0};
@@ -164,7 +164,7 @@ static void add_wait(Stacks *stacks, const CuaItem *item)
         node_at(stacks, top)->waits_ns += item->wait->duration_ns;
 }
 
-static void add_span(CuaExportWalk *walk, const CuaThread *thread, const CuaSpan *span)
+static void add_span(CuaExportWalk *walk, const CuaTimelineThread *thread, const CuaSpan *span)
 {
     CuaBreakdown sum = {0};
     cua_span_measure(span, span->start_ns, span->end_ns, &sum);
@@ -180,7 +180,7 @@ static void add_span(CuaExportWalk *walk, const CuaThread *thread, const CuaSpan
  * category lay inside them, so the rest has no category. */
 static void add_rest(CuaExportWalk *walk, const CuaExportLane *lane)
 {
-    const CuaThread *thread = lane->thread;
+    const CuaTimelineThread *thread = lane->thread;
     guint64 life_ns = thread->end_ns - thread->start_ns;
     if (lane->has_calls) {
         guint32 root = root_at(walk->state, thread->process, thread->end_ns);

@@ -99,7 +99,7 @@ static void add_exit(CuaDetails *details, const CuaProcessEnd *end)
     }
 }
 
-static void put_life(CuaExportWalk *walk, const CuaProcess *process)
+static void put_life(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     const CuaProgram *program = cua_process_program(process);
     CuaItem item = {
@@ -120,7 +120,7 @@ static void put_life(CuaExportWalk *walk, const CuaProcess *process)
     put(walk, &item);
 }
 
-static void put_phases(CuaExportWalk *walk, const CuaProcess *process)
+static void put_phases(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     const CuaPhase *phases = (const CuaPhase *)process->phases->data;
     for (guint i = 0; i < process->phases->len; i++) {
@@ -156,7 +156,7 @@ static void put_load(CuaExportWalk *walk, const CuaExportLane *lane, const CuaLo
         put(walk, &item);
 }
 
-static void put_thread(CuaExportWalk *walk, const CuaThread *thread)
+static void put_thread(CuaExportWalk *walk, const CuaTimelineThread *thread)
 {
     const CuaExportLane *lane = &g_array_index(walk->lanes, CuaExportLane, thread->id);
     CuaItem item = {
@@ -174,7 +174,7 @@ static void put_thread(CuaExportWalk *walk, const CuaThread *thread)
         put_load(walk, lane, &g_array_index(thread->loads, CuaLoad, i));
 }
 
-void cua_items_put_process(CuaExportWalk *walk, const CuaProcess *process)
+void cua_items_put_process(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     put_life(walk, process);
     put_phases(walk, process);

@@ -13,4 +13,4 @@ void cua_call_details(const CuaCall *call, CuaDetails *details);
 void cua_items_put_wait(CuaExportWalk *walk, const CuaExportLane *lane, const CuaWait *wait,
                         gboolean aside);
 /* A process of a settled timeline, with its phases, threads and loads. */
-void cua_items_put_process(CuaExportWalk *walk, const CuaProcess *process);
+void cua_items_put_process(CuaExportWalk *walk, const CuaTimelineProcess *process);

@@ -131,7 +131,7 @@ static guint64 id_of(Otlp *otlp, const CuaItem *item)
 
 static guint64 parent_of(const CuaItem *item)
 {
-    const CuaProcess *process = item->process;
+    const CuaTimelineProcess *process = item->process;
     if (item->kind == CUA_ITEM_PROCESS)
         return process->parent ? span_id(ID_PROCESS, process->parent->id) : 0;
     if (item->kind == CUA_ITEM_THREAD || item->kind == CUA_ITEM_PHASE)

@@ -83,7 +83,8 @@ static void put_track(GString *to, guint64 uuid, guint64 parent, const char *nam
     close_packet(to, packet);
 }
 
-static void put_process_track(CuaExportWalk *walk, const CuaProcess *process, const char *name)
+static void put_process_track(CuaExportWalk *walk, const CuaTimelineProcess *process,
+                              const char *name)
 {
     Packet packet = open_track(walk->text, uuid_of(OF_PROCESS, process->id), 0);
     gsize descriptor = cua_proto_open(walk->text, TRACK_PROCESS);
@@ -178,7 +179,7 @@ static void free_perfetto(gpointer data)
 }
 
 /* A track has to be described before its first event. It is described again once it has a name. */
-static void process_started(CuaExportWalk *walk, const CuaProcess *process)
+static void process_started(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     put_process_track(walk, process, NULL);
 }
@@ -221,7 +222,7 @@ static void put_slice(CuaExportWalk *walk, guint64 track, const CuaItem *item)
     close_packet(walk->text, open_event(walk, SLICE_END, track, item->end_ns));
 }
 
-static guint64 track_beside(CuaExportWalk *walk, const CuaThread *thread, TrackKind kind)
+static guint64 track_beside(CuaExportWalk *walk, const CuaTimelineThread *thread, TrackKind kind)
 {
     guint64 uuid = uuid_of(kind, thread->id);
     if (g_hash_table_add(((Perfetto *)walk->state)->tracks, GSIZE_TO_POINTER(uuid))) {
@@ -234,7 +235,7 @@ static guint64 track_beside(CuaExportWalk *walk, const CuaThread *thread, TrackK
 
 static void put_process(CuaExportWalk *walk, const CuaItem *item)
 {
-    const CuaProcess *process = item->process;
+    const CuaTimelineProcess *process = item->process;
     g_autofree char *name =
         g_strdup_printf("%s %u", cua_process_program(process)->name, process->pid);
     put_process_track(walk, process, item->name);

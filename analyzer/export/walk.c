@@ -37,7 +37,7 @@ const GString *cua_walk_label(CuaExportWalk *walk, guint32 function)
     return *label;
 }
 
-guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaProcess *process)
+guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     return g_array_index(walk->pids, guint32, process->id);
 }
@@ -50,7 +50,7 @@ static guint32 take_number(CuaExportWalk *walk, guint32 number)
     return FIRST_SPARE_PID + walk->pids->len + walk->lanes->len;
 }
 
-static void start_process(CuaExportWalk *walk, const CuaProcess *process)
+static void start_process(CuaExportWalk *walk, const CuaTimelineProcess *process)
 {
     guint32 pid = take_number(walk, process->pid);
     g_array_append_val(walk->pids, pid);
@@ -58,9 +58,9 @@ static void start_process(CuaExportWalk *walk, const CuaProcess *process)
         walk->format->process_started(walk, process);
 }
 
-static void start_thread(CuaExportWalk *walk, const CuaThread *thread)
+static void start_thread(CuaExportWalk *walk, const CuaTimelineThread *thread)
 {
-    const CuaProcess *process = thread->process;
+    const CuaTimelineProcess *process = thread->process;
     CuaExportLane lane = {.thread = thread, .pid = cua_walk_pid(walk, process)};
     gboolean is_leader = process->threads->len == 1 && thread->tid == process->pid;
     lane.tid = is_leader ? lane.pid : take_number(walk, thread->tid);

@@ -9,7 +9,7 @@
 
 /* A thread as it is being walked. */
 typedef struct {
-    const CuaThread *thread;
+    const CuaTimelineThread *thread;
     guint32 pid; /* see cua_walk_pid() */
     guint32 tid;
     guint32 tag; /* of the innermost open call, or 0 */
@@ -44,7 +44,7 @@ typedef enum {
 
 typedef struct {
     CuaItemKind kind;
-    const CuaProcess *process;
+    const CuaTimelineProcess *process;
     const CuaExportLane *lane; /* NULL for a process or a phase */
     const CuaWait *wait;
     gboolean aside; /* a wait that may cross the start or end of a call, so cannot nest */
@@ -76,7 +76,7 @@ typedef struct {
 struct CuaExportFormat {
     /* Returns the state. */
     void *(*start)(CuaExportWalk *walk);
-    void (*process_started)(CuaExportWalk *walk, const CuaProcess *process);
+    void (*process_started)(CuaExportWalk *walk, const CuaTimelineProcess *process);
     void (*thread_started)(CuaExportWalk *walk, const CuaExportLane *lane);
     /* Returns the call's tag. */
     guint32 (*opened)(CuaExportWalk *walk, const CuaExportLane *lane, const CuaCall *call);
@@ -93,7 +93,7 @@ struct CuaExportFormat {
 const GString *cua_walk_label(CuaExportWalk *walk, guint32 function);
 /* Viewers know a process by its pid alone. One that the trace has used before, as a pid or a tid,
  * is replaced by a number above any real one. */
-guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaProcess *process);
+guint32 cua_walk_pid(const CuaExportWalk *walk, const CuaTimelineProcess *process);
 /* Writes `text` out once there is enough of it. The walk does so after each call and item. */
 void cua_walk_drain(CuaExportWalk *walk);
 

@@ -121,7 +121,7 @@ static void add_figure(json_t *object, const char *key, guint64 figure)
 
 /* Adds a thread's loads to `libraries`, an array whose rows `known` holds by path. */
 static void add_loads(json_t *libraries, GHashTable *known, const CuaFindings *findings,
-                      const CuaThread *thread)
+                      const CuaTimelineThread *thread)
 {
     CuaWindow range = {findings->from_ns, findings->to_ns};
     for (guint i = 0; thread->loads && i < thread->loads->len; i++) {
@@ -141,12 +141,13 @@ static void add_loads(json_t *libraries, GHashTable *known, const CuaFindings *f
     }
 }
 
-static void set_threads(json_t *object, const CuaFindings *findings, const CuaProcess *process)
+static void set_threads(json_t *object, const CuaFindings *findings,
+                        const CuaTimelineProcess *process)
 {
     json_t *threads = json_array(), *libraries = json_array();
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < process->threads->len; i++) {
-        const CuaThread *thread = process->threads->pdata[i];
+        const CuaTimelineThread *thread = process->threads->pdata[i];
         if (!cua_findings_cover(findings, thread))
             continue;
         CuaBreakdown breakdown = {0};
@@ -163,10 +164,11 @@ static void set_threads(json_t *object, const CuaFindings *findings, const CuaPr
 }
 
 /* A process's breakdown is its main thread's, so that it sums to its lifetime. */
-static void set_breakdowns(json_t *object, const CuaFindings *findings, const CuaProcess *process)
+static void set_breakdowns(json_t *object, const CuaFindings *findings,
+                           const CuaTimelineProcess *process)
 {
     CuaBreakdown phases[CUA_PHASE_COUNT] = {0}, whole = {0};
-    const CuaThread *main = process->threads->len ? process->threads->pdata[0] : NULL;
+    const CuaTimelineThread *main = process->threads->len ? process->threads->pdata[0] : NULL;
     for (guint i = 0; main && i < main->span_count; i++) {
         const CuaSpan *span = &main->spans[i];
         cua_span_measure(span, findings->from_ns, findings->to_ns, &phases[span->phase]);
@@ -201,7 +203,7 @@ static void set_exit(json_t *object, const CuaProcessEnd *exit)
 
 json_t *cua_json_process(const CuaFindings *findings, guint index)
 {
-    const CuaProcess *process = findings->processes->pdata[index];
+    const CuaTimelineProcess *process = findings->processes->pdata[index];
     const CuaProgram *program = cua_process_program(process);
     guint64 origin_ns = findings->timeline->run.start_ns;
     json_t *object = json_object();

@@ -184,7 +184,7 @@ void cua_page_commands(const CuaPage *page)
 }
 
 typedef struct {
-    const CuaThread *thread;
+    const CuaTimelineThread *thread;
     CuaBreakdown breakdown;
     guint64 weight_ns;
 } ThreadRow;
@@ -205,7 +205,7 @@ static GArray *rank_threads(const CuaFindings *findings)
     }
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(ThreadRow));
     for (guint i = 0; i < findings->processes->len; i++) {
-        const CuaProcess *process = findings->processes->pdata[i];
+        const CuaTimelineProcess *process = findings->processes->pdata[i];
         for (guint j = 0; process->threads->len > 1 && j < process->threads->len; j++) {
             ThreadRow row = {.thread = process->threads->pdata[j]};
             if (!cua_findings_cover(findings, row.thread))
@@ -232,7 +232,7 @@ void cua_page_threads(const CuaPage *page)
     cua_page_heading(page, "Threads", shown < rows->len ? remark : "");
     for (guint i = 0; i < shown; i++) {
         const ThreadRow *row = &g_array_index(rows, ThreadRow, i);
-        const CuaThread *thread = row->thread;
+        const CuaTimelineThread *thread = row->thread;
         g_autofree char *name = cua_text_fit(
             *thread->name ? thread->name : cua_process_program(thread->process)->name, 16);
         g_autoptr(GString) text = g_string_new(NULL);

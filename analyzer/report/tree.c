@@ -38,14 +38,14 @@ static void weigh_processes(Tree *tree)
 {
     const CuaFindings *findings = tree->page->findings;
     for (guint i = 0; i < findings->processes->len; i++)
-        tree->covered[((const CuaProcess *)findings->processes->pdata[i])->index] = true;
+        tree->covered[((const CuaTimelineProcess *)findings->processes->pdata[i])->index] = true;
     for (guint i = 0; i < findings->path->len; i++) {
         CuaPathStretch stretch = g_array_index(findings->path, CuaPathStretch, i);
         if (stretch.thread)
             tree->critical_ns[stretch.thread->process->index] += stretch.end_ns - stretch.start_ns;
     }
     for (guint i = findings->timeline->processes->len; i-- > 0;) {
-        const CuaProcess *process = findings->timeline->processes->pdata[i];
+        const CuaTimelineProcess *process = findings->timeline->processes->pdata[i];
         if (process->parent)
             tree->critical_ns[process->parent->index] += tree->critical_ns[i];
     }
@@ -61,7 +61,7 @@ static GPtrArray *fold(Tree *tree, const GPtrArray *processes, guint depth)
     GPtrArray *nodes = g_ptr_array_new();
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < processes->len; i++) {
-        CuaProcess *process = processes->pdata[i];
+        CuaTimelineProcess *process = processes->pdata[i];
         if (!tree->covered[process->index])
             continue;
         const char *name = cua_process_program(process)->name;
@@ -89,8 +89,8 @@ static void show_heaviest(Tree *tree)
     g_sequence_remove(first);
     g_autoptr(GPtrArray) children = g_ptr_array_new();
     for (guint i = 0; i < node->processes->len; i++)
-        g_ptr_array_extend(children, ((CuaProcess *)node->processes->pdata[i])->children, NULL,
-                           NULL);
+        g_ptr_array_extend(children, ((CuaTimelineProcess *)node->processes->pdata[i])->children,
+                           NULL, NULL);
     node->children = fold(tree, children, node->depth + 1);
     tree->shown_processes += node->processes->len;
 }
@@ -102,7 +102,7 @@ static void append_axis(const CuaPage *page, const Node *node)
     guint64 cell_ns = (findings->to_ns - findings->from_ns) / AXIS_COLUMNS + 1;
     CuaBreakdown cells[AXIS_COLUMNS] = {0};
     for (guint i = 0; i < node->processes->len; i++) {
-        const CuaProcess *process = node->processes->pdata[i];
+        const CuaTimelineProcess *process = node->processes->pdata[i];
         guint64 first = (MAX(process->start_ns, findings->from_ns) - findings->from_ns) / cell_ns;
         guint64 last = (MIN(process->end_ns, findings->to_ns) - findings->from_ns) / cell_ns;
         for (guint64 cell = first; cell <= last && process->threads->len; cell++) {
@@ -126,12 +126,12 @@ static void append_axis(const CuaPage *page, const Node *node)
     }
 }
 
-static gboolean has_failed(const CuaProcess *process)
+static gboolean has_failed(const CuaTimelineProcess *process)
 {
     return process->exit.flags & CUA_EXIT_HAS_STATUS && process->exit.status;
 }
 
-static void append_outcome(GString *text, const CuaProcess *process)
+static void append_outcome(GString *text, const CuaTimelineProcess *process)
 {
     g_string_append_printf(text, "  [%u", process->pid);
     int status = (int)process->exit.status;
@@ -146,13 +146,13 @@ static void append_outcome(GString *text, const CuaProcess *process)
 
 static void append_node(const CuaPage *page, const Node *node)
 {
-    const CuaProcess *first = node->processes->pdata[0];
+    const CuaTimelineProcess *first = node->processes->pdata[0];
     const CuaProgram *program = cua_process_program(first);
     const char *label = program->command;
     CuaWindow range = {page->findings->from_ns, page->findings->to_ns};
     guint64 total_ns = 0, failures = 0;
     for (guint i = 0; i < node->processes->len; i++) {
-        const CuaProcess *process = node->processes->pdata[i];
+        const CuaTimelineProcess *process = node->processes->pdata[i];
         total_ns += cua_window_overlap_ns(range, process->start_ns, process->end_ns);
         failures += has_failed(process);
         if (cua_process_program(process)->command != label)
@@ -205,7 +205,7 @@ void cua_page_tree(const CuaPage *page)
 
     g_autoptr(GPtrArray) tops = g_ptr_array_new();
     for (guint i = 0; i < processes->len; i++) {
-        CuaProcess *process = processes->pdata[i];
+        CuaTimelineProcess *process = processes->pdata[i];
         if (!process->parent || !covered[process->parent->index])
             g_ptr_array_add(tops, process);
     }

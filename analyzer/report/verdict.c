@@ -89,7 +89,7 @@ static guint64 api_time_ns(const CuaApi *api, CuaCategory category)
     return family(category) == CUA_CPU ? cua_api_ready_ns(api) : api->waits[category];
 }
 
-static guint64 family_ns(const CuaThread *thread, guint64 from_ns, guint64 to_ns,
+static guint64 family_ns(const CuaTimelineThread *thread, guint64 from_ns, guint64 to_ns,
                          CuaCategory category)
 {
     CuaBreakdown sum = {0};
@@ -110,7 +110,7 @@ static guint64 off_path_ns(const CuaFindings *findings, const CuaRanking *rankin
     }
     guint64 sum_ns = 0;
     for (guint i = 0; i < threads->len; i++) {
-        const CuaThread *thread = threads->pdata[i];
+        const CuaTimelineThread *thread = threads->pdata[i];
         if (thread->id >= ranking->thread_ns->len)
             continue;
         guint64 in_range_ns = family_ns(thread, findings->from_ns, findings->to_ns, category);
@@ -206,7 +206,7 @@ static void append_charge(GString *out, const CuaFindings *findings, const CuaRa
 }
 
 /* A wait that goes on well after `time_ns`, as an idle helper's does, is no sign of life. */
-static guint64 last_sign_ns(const CuaThread *thread, guint64 time_ns)
+static guint64 last_sign_ns(const CuaTimelineThread *thread, guint64 time_ns)
 {
     guint index = cua_thread_find_span(thread, time_ns);
     const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
@@ -216,9 +216,9 @@ static guint64 last_sign_ns(const CuaThread *thread, guint64 time_ns)
 
 /* Of the other threads of a process, the one that did the most during a wait. Work counts for more
  * than sleep, which is also what timer threads do. */
-static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *busiest)
+static const CuaTimelineThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *busiest)
 {
-    const CuaThread *best = NULL;
+    const CuaTimelineThread *best = NULL;
     guint64 best_ns = (wait->end_ns - wait->start_ns) / 20;
     const GPtrArray *threads = wait->thread->process->threads;
     for (guint i = 0; i < threads->len; i++) {
@@ -239,8 +239,9 @@ static const CuaThread *busiest_sibling(const CuaHotspot *wait, CuaBreakdown *bu
 }
 
 /* The hot spot off the path that holds a sibling's longest wait of a category during `wait`. */
-static const CuaHotspot *sibling_hotspot(const CuaFindings *findings, const CuaThread *sibling,
-                                         const CuaHotspot *wait, CuaCategory category)
+static const CuaHotspot *sibling_hotspot(const CuaFindings *findings,
+                                         const CuaTimelineThread *sibling, const CuaHotspot *wait,
+                                         CuaCategory category)
 {
     const CuaWait *longest = NULL;
     for (guint i = cua_thread_find_span(sibling, wait->start_ns);
@@ -265,7 +266,7 @@ static gboolean append_sibling(GString *out, const CuaFindings *findings, const 
     if (wait->category != CUA_LOCK || !wait->thread || wait->target[0] == '/')
         return FALSE;
     CuaBreakdown sum = {0};
-    const CuaThread *sibling = busiest_sibling(wait, &sum);
+    const CuaTimelineThread *sibling = busiest_sibling(wait, &sum);
     if (!sibling)
         return FALSE;
     CuaCategory category = cua_breakdown_largest(&sum);

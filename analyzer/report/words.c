@@ -39,9 +39,9 @@ char *cua_words_function(const char *name)
     return cua_text_fit_name(name, MAX_FUNCTION_COLUMNS);
 }
 
-void cua_words_thread(GString *out, const CuaThread *thread)
+void cua_words_thread(GString *out, const CuaTimelineThread *thread)
 {
-    const CuaThread *main = thread->process->threads->pdata[0];
+    const CuaTimelineThread *main = thread->process->threads->pdata[0];
     if (*thread->name && thread->name != main->name)
         g_string_append_printf(out, "thread \"%s\"", thread->name);
     else
@@ -120,7 +120,7 @@ static gboolean is_in_other_thread(const CuaHotspot *hotspot)
 
 static void append_command(GString *out, const CuaHotspot *hotspot)
 {
-    const CuaThread *thread = hotspot->thread;
+    const CuaTimelineThread *thread = hotspot->thread;
     if (hotspot->processes > 1) {
         g_string_append_printf(out, "%s runs of ", cua_text_count(hotspot->processes).text);
     } else if (is_in_other_thread(hotspot)) {
@@ -129,7 +129,7 @@ static void append_command(GString *out, const CuaHotspot *hotspot)
     }
     g_autofree char *command = cua_words_command(hotspot->command, MAX_COMMAND_COLUMNS);
     g_string_append_printf(out, "\"%s\"", command);
-    const CuaProcess *origin = hotspot->origin;
+    const CuaTimelineProcess *origin = hotspot->origin;
     if (cua_site_has_line(origin->site))
         g_string_append_printf(out, ", %sstarted from %s", origin->site_guessed ? "probably " : "",
                                origin->site);

@@ -16,6 +16,6 @@ char *cua_words_command(const char *command, gsize size_bytes);
 /* A demangled name, short enough for a sentence. A string to g_free(). */
 char *cua_words_function(const char *name);
 /* `thread "worker"`, or `thread 4711` if its name is no more than its program's. */
-void cua_words_thread(GString *out, const CuaThread *thread);
+void cua_words_thread(GString *out, const CuaTimelineThread *thread);
 /* "sleep 86%, cpu 12%": the largest `count` categories, as far as they reach 1%. */
 void cua_words_breakdown(GString *out, const CuaBreakdown *breakdown, guint count);

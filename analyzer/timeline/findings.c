@@ -3,19 +3,20 @@
 #include "analyzer/text.h"
 #include "analyzer/timeline/hotspots.h"
 
-gboolean cua_findings_cover(const CuaFindings *findings, const CuaThread *thread)
+gboolean cua_findings_cover(const CuaFindings *findings, const CuaTimelineThread *thread)
 {
     return (!findings->filter.tid || thread->tid == findings->filter.tid) &&
            thread->start_ns <= findings->to_ns && thread->end_ns >= findings->from_ns;
 }
 
 /* The thread that the path of a --pid or --tid starts at, if this process has it. */
-static const CuaThread *chosen_thread(const CuaFilter *filter, const CuaProcess *process)
+static const CuaTimelineThread *chosen_thread(const CuaFilter *filter,
+                                              const CuaTimelineProcess *process)
 {
     if (filter->pid && process->pid != filter->pid)
         return NULL;
     for (guint i = 0; i < process->threads->len; i++) {
-        const CuaThread *thread = process->threads->pdata[i];
+        const CuaTimelineThread *thread = process->threads->pdata[i];
         if (!filter->tid || thread->tid == filter->tid)
             return thread;
     }
@@ -24,7 +25,8 @@ static const CuaThread *chosen_thread(const CuaFilter *filter, const CuaProcess 
 
 static int by_start(const void *a, const void *b)
 {
-    return CUA_COMPARE((*(CuaThread *const *)a)->start_ns, (*(CuaThread *const *)b)->start_ns);
+    return CUA_COMPARE((*(CuaTimelineThread *const *)a)->start_ns,
+                       (*(CuaTimelineThread *const *)b)->start_ns);
 }
 
 /* Ids repeat, so a filter may choose several threads, one after the other. */
@@ -32,7 +34,7 @@ static GArray *chosen_path(const CuaTimeline *timeline, const CuaFilter *filter)
 {
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
     for (guint i = 0; i < timeline->processes->len; i++) {
-        const CuaThread *thread = chosen_thread(filter, timeline->processes->pdata[i]);
+        const CuaTimelineThread *thread = chosen_thread(filter, timeline->processes->pdata[i]);
         if (thread)
             g_ptr_array_add(threads, (void *)thread);
     }
@@ -41,9 +43,9 @@ static GArray *chosen_path(const CuaTimeline *timeline, const CuaFilter *filter)
     g_ptr_array_sort(threads, by_start);
 
     GArray *path = g_array_new(FALSE, FALSE, sizeof(CuaPathStretch));
-    guint64 time_ns = ((const CuaThread *)threads->pdata[0])->start_ns;
+    guint64 time_ns = ((const CuaTimelineThread *)threads->pdata[0])->start_ns;
     for (guint i = 0; i < threads->len; i++) {
-        const CuaThread *thread = threads->pdata[i];
+        const CuaTimelineThread *thread = threads->pdata[i];
         guint64 end_ns = MAX(time_ns, thread->end_ns);
         g_autoptr(GArray) part = cua_critical_path(timeline, thread, time_ns, end_ns);
         g_array_append_vals(path, part->data, part->len);
@@ -96,7 +98,7 @@ static void choose_processes(CuaFindings *findings)
 {
     const CuaFilter *filter = &findings->filter;
     for (guint i = 0; i < findings->timeline->processes->len; i++) {
-        CuaProcess *process = findings->timeline->processes->pdata[i];
+        CuaTimelineProcess *process = findings->timeline->processes->pdata[i];
         if (process->start_ns <= findings->to_ns && process->end_ns >= findings->from_ns &&
             (!(filter->pid || filter->tid) || chosen_thread(filter, process)))
             g_ptr_array_add(findings->processes, process);
@@ -122,7 +124,7 @@ static CuaCommandRow **roll_up(CuaFindings *findings)
     g_autoptr(GHashTable) known = g_hash_table_new(hash_command, equal_commands);
     CuaWindow range = {findings->from_ns, findings->to_ns};
     for (guint i = 0; i < findings->processes->len; i++) {
-        const CuaProcess *process = findings->processes->pdata[i];
+        const CuaTimelineProcess *process = findings->processes->pdata[i];
         const CuaProgram *program = cua_process_program(process);
         CuaCommandRow fresh = {.command = program->command,
                                .name = program->name,
@@ -159,7 +161,7 @@ static int by_critical_time(const void *a, const void *b)
 static void add_stretch(CuaHotspots *hotspots, CuaPathStretch stretch, CuaFindings *findings,
                         CuaCommandRow *row)
 {
-    const CuaThread *thread = stretch.thread;
+    const CuaTimelineThread *thread = stretch.thread;
     for (guint i = cua_thread_find_span(thread, stretch.start_ns);
          i < thread->span_count && thread->spans[i].start_ns < stretch.end_ns; i++) {
         const CuaSpan *span = &thread->spans[i];
@@ -198,9 +200,9 @@ static void analyse_background(CuaFindings *findings)
     g_autofree guint64 *done_ns = g_new0(guint64, findings->timeline->threads->len + 1);
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
     for (guint i = 0; i < findings->processes->len; i++) {
-        const CuaProcess *process = findings->processes->pdata[i];
+        const CuaTimelineProcess *process = findings->processes->pdata[i];
         for (guint j = 0; j < process->threads->len; j++) {
-            CuaThread *thread = process->threads->pdata[j];
+            CuaTimelineThread *thread = process->threads->pdata[j];
             if (cua_findings_cover(findings, thread)) {
                 done_ns[thread->index] = MAX(findings->from_ns, 1);
                 g_ptr_array_add(threads, thread);
@@ -216,7 +218,7 @@ static void analyse_background(CuaFindings *findings)
         done_ns[on.thread->index] = on.end_ns;
     }
     for (guint i = 0; i < threads->len; i++) {
-        const CuaThread *thread = threads->pdata[i];
+        const CuaTimelineThread *thread = threads->pdata[i];
         add_stretch(hotspots, (CuaPathStretch){thread, done_ns[thread->index], findings->to_ns},
                     NULL, NULL);
     }

@@ -15,11 +15,11 @@ typedef struct {
     const char *target;  /* a path, peer, host, lock or library; else the command */
     const char *site;    /* "client.c:88", or where the process was started from */
     const char *command; /* with its arguments if they were always the same, else the program */
-    const CuaProcess *origin; /* whose `site` says where the command was started from */
-    guint32 function;         /* the innermost probed function around it, or 0 */
-    const char *call;         /* "flock"; "" for running and for waits below the threshold */
-    const char *library;      /* that was being loaded */
-    gboolean on_command;      /* the target is the command, for want of another */
+    const CuaTimelineProcess *origin; /* whose `site` says where the command was started from */
+    guint32 function;                 /* the innermost probed function around it, or 0 */
+    const char *call;    /* "flock"; "" for running and for waits below the threshold */
+    const char *library; /* that was being loaded */
+    gboolean on_command; /* the target is the command, for want of another */
     gboolean sampled;
     gboolean critical; /* on the critical path */
     gboolean idle;     /* it looks like a wait for work */
@@ -31,7 +31,7 @@ typedef struct {
     guint64 timeouts;  /* waits among them that timed out */
     guint64 processes; /* in which it was seen */
     /* The longest piece, to zoom to. */
-    const CuaThread *thread;
+    const CuaTimelineThread *thread;
     const CuaWait *wait; /* may be NULL */
     guint64 start_ns;
     guint64 end_ns;
@@ -60,9 +60,9 @@ typedef struct {
     guint32 categories;
     guint64 from_ns; /* the range that was analysed, as instants of the stream */
     guint64 to_ns;
-    GPtrArray *processes;                 /* CuaProcess: those within the filter, parents first */
-    GArray *path;                         /* CuaPathStretch */
-    CuaBreakdown breakdown;               /* along the path; sums to to_ns - from_ns */
+    GPtrArray *processes;   /* CuaTimelineProcess: those within the filter, parents first */
+    GArray *path;           /* CuaPathStretch */
+    CuaBreakdown breakdown; /* along the path; sums to to_ns - from_ns */
     CuaBreakdown phases[CUA_PHASE_COUNT]; /* the same, by the phase of the process on the path */
     GPtrArray *hotspots;   /* CuaHotspot on the path, largest first; with `categories`, all */
     GPtrArray *background; /* CuaHotspot off the path, largest first and idle ones last */
@@ -77,4 +77,4 @@ void cua_findings_free(CuaFindings *findings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaFindings, cua_findings_free)
 
 /* Whether a thread of one of `findings->processes` is within the filter. */
-gboolean cua_findings_cover(const CuaFindings *findings, const CuaThread *thread);
+gboolean cua_findings_cover(const CuaFindings *findings, const CuaTimelineThread *thread);

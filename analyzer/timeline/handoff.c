@@ -22,7 +22,7 @@ static gboolean is_idle(const CuaSpan *span)
 }
 
 /* The last span in which the sibling showed life near `to_ns`, or -1. */
-static gssize last_activity(const CuaThread *sibling, guint64 to_ns, guint64 early_ns,
+static gssize last_activity(const CuaTimelineThread *sibling, guint64 to_ns, guint64 early_ns,
                             guint64 late_ns)
 {
     gssize last = MIN(cua_thread_find_span(sibling, to_ns - 1), sibling->span_count - 1);
@@ -36,7 +36,8 @@ static gssize last_activity(const CuaThread *sibling, guint64 to_ns, guint64 ear
     return -1;
 }
 
-static Candidate assess(const CuaThread *sibling, gssize last, guint64 from_ns, guint64 to_ns)
+static Candidate assess(const CuaTimelineThread *sibling, gssize last, guint64 from_ns,
+                        guint64 to_ns)
 {
     Candidate candidate = {.stretch = {sibling, to_ns, MIN(to_ns, sibling->spans[last].end_ns)}};
     CuaBreakdown sum = {0};
@@ -67,11 +68,11 @@ static gboolean beats(const Candidate *a, const Candidate *b)
 /* Threads are in the order of their start, near enough. */
 static guint count_started(const GPtrArray *threads, guint64 time_ns)
 {
-    return cua_count_before(threads, offsetof(CuaThread, start_ns), time_ns);
+    return cua_count_before(threads, offsetof(CuaTimelineThread, start_ns), time_ns);
 }
 
-CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
-                                guint64 to_ns, const bool *busy)
+CuaPathStretch cua_handoff_find(const CuaTimelineThread *parked, const CuaWait *wait,
+                                guint64 from_ns, guint64 to_ns, const bool *busy)
 {
     gboolean sampled = wait->flags & CUA_WAIT_SAMPLED;
     const GPtrArray *threads = parked->process->threads;
@@ -81,7 +82,7 @@ CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, gu
         /* Among very many, the oldest threads are the pools and the newest the tasks. */
         if (i == MAX_SIBLINGS / 2 && count > MAX_SIBLINGS)
             i = count - MAX_SIBLINGS / 2;
-        const CuaThread *sibling = threads->pdata[i];
+        const CuaTimelineThread *sibling = threads->pdata[i];
         if (busy[sibling->index] || !sibling->span_count || sibling->start_ns >= to_ns ||
             sibling->end_ns <= from_ns)
             continue;
@@ -96,13 +97,13 @@ CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, gu
     return best.stretch;
 }
 
-CuaPathStretch cua_handoff_find_lookup(const CuaThread *poller, const CuaWait *wait)
+CuaPathStretch cua_handoff_find_lookup(const CuaTimelineThread *poller, const CuaWait *wait)
 {
     const GPtrArray *threads = poller->process->threads;
     guint64 middle_ns = wait->start_ns + wait->duration_ns / 2;
     guint count = count_started(threads, middle_ns);
     for (guint i = count - MIN(count, MAX_RESOLVERS); i < count; i++) {
-        const CuaThread *sibling = threads->pdata[i];
+        const CuaTimelineThread *sibling = threads->pdata[i];
         guint index = cua_thread_find_span(sibling, middle_ns);
         const CuaWait *own = index < sibling->span_count ? sibling->spans[index].wait : NULL;
         if (own && own->category == CUA_DNS)

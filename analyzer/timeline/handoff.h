@@ -8,9 +8,9 @@
 /* Finds the sibling of `parked` that was at work up to `to_ns`, and for how long it had been,
  * going back no further than `from_ns`. `busy` marks threads, by index, that are ruled out. The
  * stretch has no thread if there is no such sibling. */
-CuaPathStretch cua_handoff_find(const CuaThread *parked, const CuaWait *wait, guint64 from_ns,
-                                guint64 to_ns, const bool *busy);
+CuaPathStretch cua_handoff_find(const CuaTimelineThread *parked, const CuaWait *wait,
+                                guint64 from_ns, guint64 to_ns, const bool *busy);
 
 /* The name look-up that a sibling was in during `wait`; without a thread if there is none. curl
  * and its like resolve in a thread of their own, and poll with growing time-outs meanwhile. */
-CuaPathStretch cua_handoff_find_lookup(const CuaThread *poller, const CuaWait *wait);
+CuaPathStretch cua_handoff_find_lookup(const CuaTimelineThread *poller, const CuaWait *wait);

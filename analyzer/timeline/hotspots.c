@@ -27,7 +27,7 @@ typedef struct {
     Key key;
     double short_waits;
     const CuaWait *last_wait;
-    const CuaThread *last_thread;
+    const CuaTimelineThread *last_thread;
     guint64 piece_start_ns; /* the wait, or the time in one thread, that is being added up */
     guint64 piece_ns;
 } Entry;
@@ -43,7 +43,7 @@ struct CuaHotspots {
 
 typedef struct {
     const Entry *entry;
-    const CuaProcess *process;
+    const CuaTimelineProcess *process;
 } Visit;
 
 static guint hash_key(const void *key)
@@ -85,7 +85,7 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
-static const CuaProgram *program_of(const CuaProcess *process, guint64 time_ns)
+static const CuaProgram *program_of(const CuaTimelineProcess *process, guint64 time_ns)
 {
     const CuaProgram *program = cua_process_program_at(process, time_ns);
     if (program->inherited && program != cua_process_program(process) &&
@@ -97,7 +97,7 @@ static const CuaProgram *program_of(const CuaProcess *process, guint64 time_ns)
 /* What is left of a wait for a child, once the child's own time is taken out, is its exit. */
 static const char *target_of(const CuaHotspots *hotspots, const CuaWait *wait)
 {
-    const CuaProcess *peer = cua_timeline_process(hotspots->timeline, wait->peer_process);
+    const CuaTimelineProcess *peer = cua_timeline_process(hotspots->timeline, wait->peer_process);
     if (peer && (wait->category == CUA_CHILD || g_str_has_prefix(wait->target, "pipe:")))
         return cua_process_program(peer)->name;
     return wait->category == CUA_SLEEP ? NULL : or_null(wait->target);
@@ -133,7 +133,7 @@ static Entry *add_entry(CuaHotspots *hotspots, const Key *key, const CuaProgram 
     return entry;
 }
 
-static void visit(CuaHotspots *hotspots, Entry *entry, const CuaProcess *process)
+static void visit(CuaHotspots *hotspots, Entry *entry, const CuaTimelineProcess *process)
 {
     Visit visit = {entry, process};
     if ((entry->last_thread && process == entry->last_thread->process) ||
@@ -143,8 +143,8 @@ static void visit(CuaHotspots *hotspots, Entry *entry, const CuaProcess *process
     entry->hotspot.processes++;
 }
 
-static void add_piece(Entry *entry, const CuaThread *thread, const CuaWait *wait, CuaWindow part,
-                      guint64 amount_ns)
+static void add_piece(Entry *entry, const CuaTimelineThread *thread, const CuaWait *wait,
+                      CuaWindow part, guint64 amount_ns)
 {
     CuaHotspot *hotspot = &entry->hotspot;
     if (wait != entry->last_wait || thread != entry->last_thread) {
@@ -166,8 +166,9 @@ static void add_piece(Entry *entry, const CuaThread *thread, const CuaWait *wait
     }
 }
 
-static void add_category(CuaHotspots *hotspots, const CuaThread *thread, const CuaSpan *span,
-                         CuaWindow part, CuaCategory category, guint64 amount_ns)
+static void add_category(CuaHotspots *hotspots, const CuaTimelineThread *thread,
+                         const CuaSpan *span, CuaWindow part, CuaCategory category,
+                         guint64 amount_ns)
 {
     const CuaProgram *program = program_of(thread->process, part.from_ns);
     const CuaWait *wait = category == span->category ? span->wait : NULL;
@@ -202,7 +203,7 @@ static void add_category(CuaHotspots *hotspots, const CuaThread *thread, const C
             span->mix->waits_per_ns[category] * (double)(part.to_ns - part.from_ns);
 }
 
-void cua_hotspots_add(CuaHotspots *hotspots, const CuaThread *thread, const CuaSpan *span,
+void cua_hotspots_add(CuaHotspots *hotspots, const CuaTimelineThread *thread, const CuaSpan *span,
                       CuaWindow part, const CuaBreakdown *measured)
 {
     for (CuaCategory i = 0; i < CUA_CATEGORY_COUNT; i++)

@@ -25,7 +25,7 @@ typedef struct {
 } Walk;
 
 /* Gives the time from `from_ns` to the present instant to a thread. */
-static void go_back(Walk *walk, const CuaThread *thread, guint64 from_ns)
+static void go_back(Walk *walk, const CuaTimelineThread *thread, guint64 from_ns)
 {
     if (from_ns >= walk->now_ns)
         return;
@@ -38,11 +38,11 @@ static void go_back(Walk *walk, const CuaThread *thread, guint64 from_ns)
     walk->now_ns = from_ns;
 }
 
-static void walk_thread(Walk *walk, const CuaThread *thread, guint64 from_ns);
+static void walk_thread(Walk *walk, const CuaTimelineThread *thread, guint64 from_ns);
 
 /* Follows `thread` within its life and up to `to_ns`. Time after that goes to `waiter`. */
-static void descend(Walk *walk, const CuaThread *waiter, const CuaThread *thread, guint64 from_ns,
-                    guint64 to_ns)
+static void descend(Walk *walk, const CuaTimelineThread *waiter, const CuaTimelineThread *thread,
+                    guint64 from_ns, guint64 to_ns)
 {
     from_ns = MAX(from_ns, thread->start_ns);
     to_ns = MIN(MIN(to_ns, thread->end_ns), walk->now_ns);
@@ -53,16 +53,16 @@ static void descend(Walk *walk, const CuaThread *waiter, const CuaThread *thread
 }
 
 /* A main thread may leave early. The process then lives as long as its last thread. */
-static void descend_process(Walk *walk, const CuaThread *waiter, const CuaProcess *process,
-                            guint64 from_ns)
+static void descend_process(Walk *walk, const CuaTimelineThread *waiter,
+                            const CuaTimelineProcess *process, guint64 from_ns)
 {
     if (!process->threads->len)
         return;
-    const CuaThread *main = process->threads->pdata[0];
+    const CuaTimelineThread *main = process->threads->pdata[0];
     if (main->end_ns < MIN(walk->now_ns, process->end_ns)) {
-        const CuaThread *last = main;
+        const CuaTimelineThread *last = main;
         for (guint i = 1; i < process->threads->len; i++) {
-            const CuaThread *thread = process->threads->pdata[i];
+            const CuaTimelineThread *thread = process->threads->pdata[i];
             if (thread->end_ns > last->end_ns)
                 last = thread;
         }
@@ -72,7 +72,8 @@ static void descend_process(Walk *walk, const CuaThread *waiter, const CuaProces
     descend(walk, waiter, main, from_ns, G_MAXUINT64);
 }
 
-static void follow(Walk *walk, const CuaThread *waiter, const CuaPeer *peer, guint64 from_ns)
+static void follow(Walk *walk, const CuaTimelineThread *waiter, const CuaPeer *peer,
+                   guint64 from_ns)
 {
     if (peer->thread)
         descend(walk, waiter, peer->thread, from_ns, G_MAXUINT64);
@@ -90,7 +91,8 @@ static gboolean was_stopped(const CuaPeer *peer, guint64 time_ns)
         return TRUE;
     if (!peer->process->threads->len)
         return FALSE;
-    const CuaThread *thread = peer->thread ? peer->thread : peer->process->threads->pdata[0];
+    const CuaTimelineThread *thread =
+        peer->thread ? peer->thread : peer->process->threads->pdata[0];
     guint index = cua_thread_find_span(thread, time_ns - 1);
     const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
     return wait && cua_wait_end_ns(wait) <= time_ns + COINCIDENCE_NS &&
@@ -118,7 +120,7 @@ static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
     return chain->proven;
 }
 
-static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWait *wait,
+static gboolean follow_siblings(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
                                 guint64 from_ns)
 {
     /* The evidence lies at the end of the wait, even if the walk needs only an earlier part. */
@@ -135,7 +137,7 @@ static gboolean follow_siblings(Walk *walk, const CuaThread *thread, const CuaWa
     return to_ns < cua_wait_end_ns(wait);
 }
 
-static gboolean follow_lookup(Walk *walk, const CuaThread *thread, const CuaWait *wait,
+static gboolean follow_lookup(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
                               guint64 from_ns)
 {
     if (wait->category != CUA_SLEEP || !cua_wait_polls(wait))
@@ -146,8 +148,8 @@ static gboolean follow_lookup(Walk *walk, const CuaThread *thread, const CuaWait
     return lookup.thread != NULL;
 }
 
-static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, guint64 from_ns,
-                      Chain *chain)
+static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
+                      guint64 from_ns, Chain *chain)
 {
     CuaPeer peer = cua_peers_find(walk->peers, thread, wait);
     if (continues(chain, wait, &peer)) {
@@ -175,7 +177,7 @@ static void walk_wait(Walk *walk, const CuaThread *thread, const CuaWait *wait, 
 }
 
 /* The present instant and `from_ns` lie within the thread's life. */
-static void walk_thread(Walk *walk, const CuaThread *thread, guint64 from_ns)
+static void walk_thread(Walk *walk, const CuaTimelineThread *thread, guint64 from_ns)
 {
     walk->busy[thread->index] = true;
     walk->depth++;
@@ -206,8 +208,8 @@ static void walk_roots(Walk *walk, guint64 from_ns)
     g_autoptr(GPtrArray) live = g_ptr_array_new();
     guint64 time_ns = from_ns;
     for (guint next = 0; time_ns < walk->now_ns;) {
-        const CuaProcess *coming = next < roots->len ? roots->pdata[next] : NULL;
-        const CuaProcess *root = live->len ? live->pdata[live->len - 1] : NULL;
+        const CuaTimelineProcess *coming = next < roots->len ? roots->pdata[next] : NULL;
+        const CuaTimelineProcess *root = live->len ? live->pdata[live->len - 1] : NULL;
         if (coming && coming->start_ns <= time_ns) {
             g_ptr_array_add(live, roots->pdata[next++]);
         } else if (root && root->end_ns <= time_ns) {
@@ -226,8 +228,8 @@ static void walk_roots(Walk *walk, guint64 from_ns)
     }
 }
 
-GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, guint64 from_ns,
-                          guint64 to_ns)
+GArray *cua_critical_path(const CuaTimeline *timeline, const CuaTimelineThread *start,
+                          guint64 from_ns, guint64 to_ns)
 {
     g_autoptr(CuaPeers) peers = cua_peers_new(timeline);
     g_autofree bool *busy = g_new0(bool, timeline->threads->len);

@@ -5,12 +5,12 @@
 #include "analyzer/timeline/timeline.h"
 
 typedef struct {
-    const CuaThread *thread; /* NULL where no process of the trace lived */
+    const CuaTimelineThread *thread; /* NULL where no process of the trace lived */
     guint64 start_ns;
     guint64 end_ns;
 } CuaPathStretch;
 
 /* Returns CuaPathStretch items in order, which cover the time between the two instants exactly.
  * The path starts at `start`, or at the roots' main threads if that is NULL. */
-GArray *cua_critical_path(const CuaTimeline *timeline, const CuaThread *start, guint64 from_ns,
-                          guint64 to_ns);
+GArray *cua_critical_path(const CuaTimeline *timeline, const CuaTimelineThread *start,
+                          guint64 from_ns, guint64 to_ns);

@@ -36,7 +36,7 @@ void cua_peers_free(CuaPeers *peers)
     g_free(peers);
 }
 
-static CuaPeer process_peer(CuaPeerKind kind, const CuaProcess *process)
+static CuaPeer process_peer(CuaPeerKind kind, const CuaTimelineProcess *process)
 {
     if (!process)
         return (CuaPeer){.kind = CUA_PEER_NONE};
@@ -45,10 +45,11 @@ static CuaPeer process_peer(CuaPeerKind kind, const CuaProcess *process)
 
 static int by_end(const void *a, const void *b)
 {
-    return CUA_COMPARE((*(CuaProcess *const *)a)->end_ns, (*(CuaProcess *const *)b)->end_ns);
+    return CUA_COMPARE((*(CuaTimelineProcess *const *)a)->end_ns,
+                       (*(CuaTimelineProcess *const *)b)->end_ns);
 }
 
-static GPtrArray *children_by_end(CuaPeers *peers, const CuaProcess *process)
+static GPtrArray *children_by_end(CuaPeers *peers, const CuaTimelineProcess *process)
 {
     GPtrArray *children = g_hash_table_lookup(peers->children_by_end, process);
     if (!children) {
@@ -59,25 +60,26 @@ static GPtrArray *children_by_end(CuaPeers *peers, const CuaProcess *process)
     return children;
 }
 
-static guint64 distance_ns(const CuaProcess *child, const CuaWait *wait)
+static guint64 distance_ns(const CuaTimelineProcess *child, const CuaWait *wait)
 {
     guint64 end_ns = cua_wait_end_ns(wait);
     return MAX(child->end_ns, end_ns) - MIN(child->end_ns, end_ns);
 }
 
 /* Of the children that lived during the wait, the one whose end is nearest to the wait's. */
-static const CuaProcess *nearest_end(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait)
+static const CuaTimelineProcess *nearest_end(CuaPeers *peers, const CuaTimelineThread *thread,
+                                             const CuaWait *wait)
 {
     if (!thread->process->children->len)
         return NULL;
     GPtrArray *children = children_by_end(peers, thread->process);
     guint64 end_ns = cua_wait_end_ns(wait);
-    guint after = cua_count_before(children, offsetof(CuaProcess, end_ns), end_ns);
-    const CuaProcess *earlier = after ? children->pdata[after - 1] : NULL;
+    guint after = cua_count_before(children, offsetof(CuaTimelineProcess, end_ns), end_ns);
+    const CuaTimelineProcess *earlier = after ? children->pdata[after - 1] : NULL;
     if (earlier && earlier->end_ns <= wait->start_ns)
         earlier = NULL;
     for (guint i = after; i < MIN(children->len, after + MAX_CANDIDATES); i++) {
-        const CuaProcess *later = children->pdata[i];
+        const CuaTimelineProcess *later = children->pdata[i];
         if (later->start_ns < end_ns)
             return earlier && distance_ns(earlier, wait) <= distance_ns(later, wait) ? earlier
                                                                                      : later;
@@ -91,7 +93,8 @@ static gboolean same_sleep(const CuaWait *a, const CuaWait *b)
 }
 
 /* A polling loop sleeps again and again while the child lives, and stops once it has ended. */
-static gboolean ends_polling(const CuaThread *thread, const CuaWait *wait, const CuaProcess *child)
+static gboolean ends_polling(const CuaTimelineThread *thread, const CuaWait *wait,
+                             const CuaTimelineProcess *child)
 {
     const CuaWait *first = (const CuaWait *)thread->waits->data;
     const CuaWait *next = wait + 1 < first + thread->waits->len ? wait + 1 : NULL;
@@ -101,7 +104,7 @@ static gboolean ends_polling(const CuaThread *thread, const CuaWait *wait, const
     if (!next || !same_sleep(wait, next))
         return TRUE;
     const GPtrArray *children = thread->process->children;
-    glong start = offsetof(CuaProcess, start_ns);
+    glong start = offsetof(CuaTimelineProcess, start_ns);
     return cua_count_before(children, start, next->start_ns) >
            cua_count_before(children, start, cua_wait_end_ns(wait));
 }
@@ -121,18 +124,18 @@ static gboolean signal_may_end(const CuaWait *wait)
     return wait->category == CUA_OTHER || (is_anonymous_pipe(wait) && cua_wait_polls(wait));
 }
 
-CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait)
+CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait)
 {
-    const CuaThread *joined = cua_timeline_thread(peers->timeline, wait->peer_thread);
+    const CuaTimelineThread *joined = cua_timeline_thread(peers->timeline, wait->peer_thread);
     if (joined)
         return (CuaPeer){wait->flags & CUA_WAIT_CONDITION ? CUA_PEER_WOKEN : CUA_PEER_JOINED,
                          joined->process, joined, joined->start_ns, joined->end_ns};
-    const CuaProcess *recorded = cua_timeline_process(peers->timeline, wait->peer_process);
+    const CuaTimelineProcess *recorded = cua_timeline_process(peers->timeline, wait->peer_process);
     if (recorded && recorded != thread->process && wait->category != CUA_SOCKET)
         return process_peer(wait->category == CUA_PIPE ? CUA_PEER_PIPED : CUA_PEER_REAPED,
                             recorded);
 
-    const CuaProcess *child = nearest_end(peers, thread, wait);
+    const CuaTimelineProcess *child = nearest_end(peers, thread, wait);
     if (!child || wait->category == CUA_CHILD)
         return process_peer(CUA_PEER_REAPED, child);
     /* It was the recording that ended, not the child. */
@@ -150,13 +153,13 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *
 }
 
 /* Of `processes` from `first` on, in steps of `step`, one that lived when the wait ended. */
-static const CuaProcess *find_live(const GPtrArray *processes, gssize first, int step,
-                                   const CuaProcess *except, const CuaWait *wait)
+static const CuaTimelineProcess *find_live(const GPtrArray *processes, gssize first, int step,
+                                           const CuaTimelineProcess *except, const CuaWait *wait)
 {
     guint64 end_ns = cua_wait_end_ns(wait);
     gssize i = first;
     for (int tried = 0; i >= 0 && i < processes->len && tried < MAX_CANDIDATES; tried++) {
-        const CuaProcess *process = processes->pdata[i];
+        const CuaTimelineProcess *process = processes->pdata[i];
         if (process != except && process->start_ns < end_ns && process->end_ns > wait->start_ns &&
             process->end_ns + NOTICE_NS >= end_ns)
             return process;
@@ -165,14 +168,14 @@ static const CuaProcess *find_live(const GPtrArray *processes, gssize first, int
     return NULL;
 }
 
-CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
+CuaPeer cua_peers_guess(const CuaTimelineThread *thread, const CuaWait *wait)
 {
     if (!is_anonymous_pipe(wait) || wait->flags & CUA_WAIT_TIMED_OUT)
         return (CuaPeer){.kind = CUA_PEER_NONE};
-    const CuaProcess *process = thread->process;
-    glong start = offsetof(CuaProcess, start_ns);
+    const CuaTimelineProcess *process = thread->process;
+    glong start = offsetof(CuaTimelineProcess, start_ns);
     gssize started = cua_count_before(process->children, start, cua_wait_end_ns(wait));
-    const CuaProcess *peer = find_live(process->children, started - 1, -1, NULL, wait);
+    const CuaTimelineProcess *peer = find_live(process->children, started - 1, -1, NULL, wait);
     if (!peer && process->parent) {
         /* A shell starts a pipeline from left to right. */
         const GPtrArray *siblings = process->parent->children;
@@ -184,14 +187,14 @@ CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait)
 }
 
 /* What a process waited for at an instant; for a subshell or a wrapper, what its command did. */
-static const CuaWait *innermost_wait(const CuaProcess *process, guint64 time_ns)
+static const CuaWait *innermost_wait(const CuaTimelineProcess *process, guint64 time_ns)
 {
     for (guint depth = 0; depth < MAX_STAGES && process->threads->len; depth++) {
-        const CuaThread *thread = process->threads->pdata[0];
+        const CuaTimelineThread *thread = process->threads->pdata[0];
         guint index = cua_thread_find_span(thread, time_ns);
         const CuaWait *wait = index < thread->span_count ? thread->spans[index].wait : NULL;
         guint started =
-            cua_count_before(process->children, offsetof(CuaProcess, start_ns), time_ns);
+            cua_count_before(process->children, offsetof(CuaTimelineProcess, start_ns), time_ns);
         if (!wait || wait->category != CUA_CHILD || !started)
             return wait;
         process = process->children->pdata[started - 1];
@@ -200,7 +203,7 @@ static const CuaWait *innermost_wait(const CuaProcess *process, guint64 time_ns)
 }
 
 /* Whether, half-way through `wait`, the process waited for an answer, a file lock or a FIFO. */
-static gboolean is_kept_waiting(const CuaProcess *process, const CuaWait *wait)
+static gboolean is_kept_waiting(const CuaTimelineProcess *process, const CuaWait *wait)
 {
     const CuaProcessEnd *exit = &process->exit;
     if (exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status))
@@ -212,15 +215,16 @@ static gboolean is_kept_waiting(const CuaProcess *process, const CuaWait *wait)
     return own->category == CUA_SOCKET ? !strstr(own->call, "accept") : own->target[0] == '/';
 }
 
-CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const CuaPeer *reaped)
+CuaPeer cua_peers_client(const CuaTimelineThread *thread, const CuaWait *wait,
+                         const CuaPeer *reaped)
 {
     const GPtrArray *children = thread->process->children;
-    guint started =
-        reaped->kind == CUA_PEER_REAPED
-            ? cua_count_before(children, offsetof(CuaProcess, start_ns), cua_wait_end_ns(wait))
-            : 0;
+    guint started = reaped->kind == CUA_PEER_REAPED
+                        ? cua_count_before(children, offsetof(CuaTimelineProcess, start_ns),
+                                           cua_wait_end_ns(wait))
+                        : 0;
     for (guint i = started; i-- > started - MIN(started, MAX_STAGES);) {
-        const CuaProcess *child = children->pdata[i];
+        const CuaTimelineProcess *child = children->pdata[i];
         if (child->start_ns <= reaped->start_ns)
             break;
         if (distance_ns(child, wait) <= TOGETHER_NS && is_kept_waiting(child, wait))
@@ -230,11 +234,11 @@ CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const Cua
 }
 
 typedef struct {
-    const CuaProcess *process;
+    const CuaTimelineProcess *process;
     guint64 work_ns;
 } Busiest;
 
-static void consider(Busiest *busiest, const CuaProcess *process, const CuaSpan *span)
+static void consider(Busiest *busiest, const CuaTimelineProcess *process, const CuaSpan *span)
 {
     CuaBreakdown sum = {0};
     if (process->threads->len)
@@ -244,10 +248,10 @@ static void consider(Busiest *busiest, const CuaProcess *process, const CuaSpan 
         *busiest = (Busiest){process, work_ns};
 }
 
-CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span)
+CuaPeer cua_peers_bottleneck(const CuaTimelineThread *thread, const CuaSpan *span)
 {
-    const CuaProcess *process = thread->process;
-    glong start = offsetof(CuaProcess, start_ns);
+    const CuaTimelineProcess *process = thread->process;
+    glong start = offsetof(CuaTimelineProcess, start_ns);
     Busiest busiest = {.work_ns = (span->end_ns - span->start_ns) / 2};
     guint started = cua_count_before(process->children, start, span->end_ns);
     for (guint i = started - MIN(started, MAX_STAGES); i < started; i++)
@@ -257,7 +261,7 @@ CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span)
     guint own = siblings ? cua_count_before(siblings, start, process->start_ns) : 0;
     for (guint i = own - MIN(own, MAX_STAGES); siblings && i < MIN(siblings->len, own + MAX_STAGES);
          i++) {
-        const CuaProcess *stage = siblings->pdata[i];
+        const CuaTimelineProcess *stage = siblings->pdata[i];
         if (stage != process && stage->start_ns + PIPELINE_NS > process->start_ns &&
             stage->start_ns < process->start_ns + PIPELINE_NS)
             consider(&busiest, stage, span);

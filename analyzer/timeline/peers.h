@@ -16,9 +16,9 @@ typedef enum {
 
 typedef struct {
     CuaPeerKind kind;
-    const CuaProcess *process;
-    const CuaThread *thread; /* only if joined or woken */
-    guint64 start_ns;        /* the life of that thread or process */
+    const CuaTimelineProcess *process;
+    const CuaTimelineThread *thread; /* only if joined or woken */
+    guint64 start_ns;                /* the life of that thread or process */
     guint64 end_ns;
 } CuaPeer;
 
@@ -29,13 +29,14 @@ void cua_peers_free(CuaPeers *peers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
 
 /* The peer that was recorded, or whose end also ended the wait, one of `thread->waits`. */
-CuaPeer cua_peers_find(CuaPeers *peers, const CuaThread *thread, const CuaWait *wait);
+CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait);
 /* On weaker evidence: a live child, or a neighbour in a pipeline. */
-CuaPeer cua_peers_guess(const CuaThread *thread, const CuaWait *wait);
+CuaPeer cua_peers_guess(const CuaTimelineThread *thread, const CuaWait *wait);
 /* For a span that went mostly to pipe waits below the threshold, which name no peer: the child or
  * the stage of the pipeline that was at work meanwhile. */
-CuaPeer cua_peers_bottleneck(const CuaThread *thread, const CuaSpan *span);
+CuaPeer cua_peers_bottleneck(const CuaTimelineThread *thread, const CuaSpan *span);
 
 /* A client ends together with the server or the lock's holder that kept it waiting, and chance
  * decides which of them `wait` reaps. If that was not the client, this finds it. */
-CuaPeer cua_peers_client(const CuaThread *thread, const CuaWait *wait, const CuaPeer *reaped);
+CuaPeer cua_peers_client(const CuaTimelineThread *thread, const CuaWait *wait,
+                         const CuaPeer *reaped);

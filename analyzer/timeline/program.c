@@ -112,7 +112,7 @@ void cua_program_name(CuaProgram *program, CuaNames *names)
     program->command = cua_names_intern(names, label);
 }
 
-const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns)
+const CuaProgram *cua_process_program_at(const CuaTimelineProcess *process, guint64 time_ns)
 {
     const CuaProgram *programs = (const CuaProgram *)process->programs->data;
     guint low = 0, high = process->programs->len;
@@ -126,7 +126,7 @@ const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time
     return &programs[low];
 }
 
-const CuaProgram *cua_process_program(const CuaProcess *process)
+const CuaProgram *cua_process_program(const CuaTimelineProcess *process)
 {
     return &g_array_index(process->programs, CuaProgram, process->programs->len - 1);
 }

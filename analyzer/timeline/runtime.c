@@ -40,12 +40,13 @@ gboolean cua_wait_polls(const CuaWait *wait)
 
 /* Go bypasses libc, so only the sampler sees its waits, and it never has fewer than 3 threads.
  * Any of them may hold the main goroutine while another one sits in a futex or in the poller. */
-static gboolean schedules_itself(const CuaThread *thread, const CuaWait *wait)
+static gboolean schedules_itself(const CuaTimelineThread *thread, const CuaWait *wait)
 {
     return wait->flags & CUA_WAIT_SAMPLED && !wait->stack && thread->process->threads->len >= 3;
 }
 
-gboolean cua_runtime_parks(const CuaNames *names, const CuaThread *thread, const CuaWait *wait)
+gboolean cua_runtime_parks(const CuaNames *names, const CuaTimelineThread *thread,
+                           const CuaWait *wait)
 {
     if (thread->process->threads->len < 2)
         return FALSE;

@@ -9,7 +9,8 @@
 gboolean cua_runtime_sleeps(const CuaNames *names, const CuaWait *wait);
 
 /* Whether a runtime parked the thread until another thread of the process would have a result. */
-gboolean cua_runtime_parks(const CuaNames *names, const CuaThread *thread, const CuaWait *wait);
+gboolean cua_runtime_parks(const CuaNames *names, const CuaTimelineThread *thread,
+                           const CuaWait *wait);
 
 /* Whether the wait is in poll(), select(), epoll_wait() or one of their kin. */
 gboolean cua_wait_polls(const CuaWait *wait);

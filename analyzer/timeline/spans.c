@@ -58,7 +58,7 @@ static gboolean join_wait(CuaWait *first, const CuaWait *next)
 }
 
 /* Where two waits overlap, a timed one counts for more than a sampled one. */
-static void tidy_waits(CuaThread *thread)
+static void tidy_waits(CuaTimelineThread *thread)
 {
     if (!thread->waits)
         return;
@@ -105,7 +105,7 @@ static CuaMix mix_slice(const CuaSlice *slice, guint64 free_ns)
 
 /* Where the cutting of one thread stands. */
 typedef struct {
-    CuaThread *thread;
+    CuaTimelineThread *thread;
     guint64 now_ns;
     guint64 until_ns; /* the next instant at which anything changes */
     guint wait, slice, load, phase, program;
@@ -183,7 +183,7 @@ static void stop_at_exec(Cutter *cutter)
 
 static CuaSpan cut_span(Cutter *cutter)
 {
-    CuaThread *thread = cutter->thread;
+    CuaTimelineThread *thread = cutter->thread;
     cutter->until_ns = thread->end_ns;
     CuaSpan span = {.start_ns = cutter->now_ns};
     span.phase = present_phase(cutter);
@@ -208,7 +208,7 @@ typedef struct {
     guint64 cpu_ns; /* that they do explain */
 } Balance;
 
-static void cut_thread(CuaThread *thread, Balance *balance)
+static void cut_thread(CuaTimelineThread *thread, Balance *balance)
 {
     tidy_waits(thread);
     sort(thread->slices, slice_order);
@@ -241,7 +241,8 @@ static void cut_thread(CuaThread *thread, Balance *balance)
 }
 
 /* The CPU time in a process's totals that no record explains is spread over its gaps. */
-static void mix_gaps(const CuaProcess *process, const Balance *balance, CuaMix gaps[FIRST_SLICE])
+static void mix_gaps(const CuaTimelineProcess *process, const Balance *balance,
+                     CuaMix gaps[FIRST_SLICE])
 {
     guint64 total_ns = process->exit.user_ns + process->exit.system_ns;
     guint64 spare_ns = total_ns - MIN(total_ns, balance->cpu_ns);
@@ -256,7 +257,7 @@ static void mix_gaps(const CuaProcess *process, const Balance *balance, CuaMix g
     }
 }
 
-guint64 cua_process_cpu_limit_ns(const CuaProcess *process)
+guint64 cua_process_cpu_limit_ns(const CuaTimelineProcess *process)
 {
     return process->exit.user_ns + process->exit.system_ns + TEARDOWN_NS +
            process->exit.max_rss_bytes / TEARDOWN_BYTES_PER_NS;
@@ -264,9 +265,9 @@ guint64 cua_process_cpu_limit_ns(const CuaProcess *process)
 
 /* Nobody can read the CPU clock of a process that is gone, so its last slice counts as running
  * throughout. Where that goes beyond its totals, it or its parent was waiting for a core. */
-static void correct_teardown(const CuaProcess *process, const Balance *balance)
+static void correct_teardown(const CuaTimelineProcess *process, const Balance *balance)
 {
-    CuaThread *main = process->threads->len ? process->threads->pdata[0] : NULL;
+    CuaTimelineThread *main = process->threads->len ? process->threads->pdata[0] : NULL;
     if (!main || !main->span_count || !(process->exit.flags & CUA_EXIT_HAS_TOTALS))
         return;
     const CuaSpan *last = &main->spans[main->span_count - 1];
@@ -299,7 +300,7 @@ static void classify(CuaSpan *span, gboolean has_waits)
     }
 }
 
-void cua_spans_build(CuaProcess *process, gboolean has_waits)
+void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits)
 {
     sort(process->phases, phase_order);
     Balance balance = {0};
@@ -307,14 +308,14 @@ void cua_spans_build(CuaProcess *process, gboolean has_waits)
         cut_thread(process->threads->pdata[i], &balance);
     correct_teardown(process, &balance);
     for (guint i = 0; i < process->threads->len; i++) {
-        CuaThread *thread = process->threads->pdata[i];
+        CuaTimelineThread *thread = process->threads->pdata[i];
         mix_gaps(process, &balance, thread->mixes);
         for (guint j = 0; j < thread->span_count; j++)
             classify(&thread->spans[j], has_waits);
     }
 }
 
-guint cua_thread_find_span(const CuaThread *thread, guint64 time_ns)
+guint cua_thread_find_span(const CuaTimelineThread *thread, guint64 time_ns)
 {
     guint low = 0, high = thread->span_count;
     while (low < high) {
@@ -354,7 +355,8 @@ void cua_span_measure(const CuaSpan *span, guint64 from_ns, guint64 to_ns, CuaBr
     sum->ns[span->category] += left_ns;
 }
 
-void cua_thread_measure(const CuaThread *thread, guint64 from_ns, guint64 to_ns, CuaBreakdown *sum)
+void cua_thread_measure(const CuaTimelineThread *thread, guint64 from_ns, guint64 to_ns,
+                        CuaBreakdown *sum)
 {
     for (guint i = cua_thread_find_span(thread, from_ns);
          i < thread->span_count && thread->spans[i].start_ns < to_ns; i++)

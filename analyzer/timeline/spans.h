@@ -8,4 +8,4 @@
 
 /* Replaces the spans of the process's threads, whose start and end must be settled. Without
  * `has_waits` nobody looked at what they did, so their time is CUA_OTHER. */
-void cua_spans_build(CuaProcess *process, gboolean has_waits);
+void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits);

@@ -50,7 +50,7 @@ static void see_instant(Model *model, guint64 time_ns)
     model->timeline.end.end_ns = MAX(model->timeline.end.end_ns, time_ns);
 }
 
-static CuaProgram first_program(Model *model, const CuaProcess *process)
+static CuaProgram first_program(Model *model, const CuaTimelineProcess *process)
 {
     CuaProgram program = {.path = intern(model, ""), .cwd = intern(model, "")};
     if (process->parent) {
@@ -68,8 +68,8 @@ static CuaProgram first_program(Model *model, const CuaProcess *process)
 static void start_process(Model *model, const CuaProcessStart *start)
 {
     CuaTimeline *timeline = &model->timeline;
-    CuaProcess *process = g_new(CuaProcess, 1);
-    *process = (CuaProcess){
+    CuaTimelineProcess *process = g_new(CuaTimelineProcess, 1);
+    *process = (CuaTimelineProcess){
         .id = start->id,
         .index = timeline->processes->len,
         .pid = start->pid,
@@ -91,7 +91,7 @@ static void start_process(Model *model, const CuaProcessStart *start)
 
 static void add_program(Model *model, const CuaExec *exec)
 {
-    CuaProcess *process = cua_timeline_process(&model->timeline, exec->process);
+    CuaTimelineProcess *process = cua_timeline_process(&model->timeline, exec->process);
     const CuaProgram *previous = cua_process_program(process);
     CuaProgram program = {
         .start_ns = MAX(exec->time_ns, previous->start_ns),
@@ -112,14 +112,14 @@ static void add_program(Model *model, const CuaExec *exec)
 
 static void set_origin(Model *model, const CuaOrigin *origin)
 {
-    CuaProcess *process = cua_timeline_process(&model->timeline, origin->process);
+    CuaTimelineProcess *process = cua_timeline_process(&model->timeline, origin->process);
     process->site = intern(model, origin->site);
     process->site_guessed = origin->guessed != 0;
 }
 
 static void end_process(Model *model, const CuaProcessEnd *end)
 {
-    CuaProcess *process = cua_timeline_process(&model->timeline, end->process);
+    CuaTimelineProcess *process = cua_timeline_process(&model->timeline, end->process);
     process->exit = *end;
     process->end_ns = end->end_ns;
     process->ended = TRUE;
@@ -128,8 +128,8 @@ static void end_process(Model *model, const CuaProcessEnd *end)
 
 static void start_thread(Model *model, const CuaThreadStart *start)
 {
-    CuaThread *thread = g_new(CuaThread, 1);
-    *thread = (CuaThread){
+    CuaTimelineThread *thread = g_new(CuaTimelineThread, 1);
+    *thread = (CuaTimelineThread){
         .id = start->id,
         .index = model->timeline.threads->len,
         .tid = start->tid,
@@ -145,7 +145,7 @@ static void start_thread(Model *model, const CuaThreadStart *start)
 
 static void end_thread(Model *model, const CuaThreadEnd *end)
 {
-    CuaThread *thread = cua_timeline_thread(&model->timeline, end->thread);
+    CuaTimelineThread *thread = cua_timeline_thread(&model->timeline, end->thread);
     thread->name = intern(model, end->name);
     thread->end_ns = end->end_ns;
     thread->ended = TRUE;
@@ -172,7 +172,7 @@ static void add_wait(Model *model, const CuaWait *record)
     see_instant(model, cua_wait_end_ns(&wait));
 }
 
-static gboolean join_slice(CuaThread *thread, const CuaSlice *slice)
+static gboolean join_slice(CuaTimelineThread *thread, const CuaSlice *slice)
 {
     if (!thread->slices || !thread->slices->len)
         return FALSE;
@@ -190,7 +190,7 @@ static gboolean join_slice(CuaThread *thread, const CuaSlice *slice)
 
 static void add_slice(Model *model, const CuaSlice *slice)
 {
-    CuaThread *thread = cua_timeline_thread(&model->timeline, slice->thread);
+    CuaTimelineThread *thread = cua_timeline_thread(&model->timeline, slice->thread);
     if (slice->end_ns <= slice->start_ns)
         return;
     if (!join_slice(thread, slice))
@@ -251,7 +251,7 @@ static void put(CuaSink *sink, const CuaEvent *event)
 
 static void free_process(void *data)
 {
-    CuaProcess *process = data;
+    CuaTimelineProcess *process = data;
     g_ptr_array_unref(process->children);
     g_ptr_array_unref(process->threads);
     g_array_unref(process->programs);
@@ -261,7 +261,7 @@ static void free_process(void *data)
 
 static void free_thread(void *data)
 {
-    CuaThread *thread = data;
+    CuaTimelineThread *thread = data;
     g_clear_pointer(&thread->waits, g_array_unref);
     g_clear_pointer(&thread->slices, g_array_unref);
     g_clear_pointer(&thread->loads, g_array_unref);
@@ -305,29 +305,30 @@ CuaSink *cua_timeline_sink(CuaTimeline *timeline)
     return &model_of(timeline)->sink;
 }
 
-CuaProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id)
+CuaTimelineProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id)
 {
     return g_hash_table_lookup(model_of(timeline)->processes_by_id, GUINT_TO_POINTER(id));
 }
 
-CuaThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id)
+CuaTimelineThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id)
 {
     return g_hash_table_lookup(model_of(timeline)->threads_by_id, GUINT_TO_POINTER(id));
 }
 
 static int by_start(const void *a, const void *b)
 {
-    return CUA_COMPARE((*(CuaProcess *const *)a)->start_ns, (*(CuaProcess *const *)b)->start_ns);
+    return CUA_COMPARE((*(CuaTimelineProcess *const *)a)->start_ns,
+                       (*(CuaTimelineProcess *const *)b)->start_ns);
 }
 
 /* Keeps a thread within its process, and that within the recording. */
-static void settle_lives(const CuaTimeline *timeline, CuaProcess *process)
+static void settle_lives(const CuaTimeline *timeline, CuaTimelineProcess *process)
 {
     guint64 last_ns = timeline->end.end_ns;
     process->start_ns = CLAMP(process->start_ns, timeline->run.start_ns, last_ns);
     process->end_ns = process->ended ? CLAMP(process->end_ns, process->start_ns, last_ns) : last_ns;
     for (guint i = 0; i < process->threads->len; i++) {
-        CuaThread *thread = process->threads->pdata[i];
+        CuaTimelineThread *thread = process->threads->pdata[i];
         thread->start_ns =
             i ? CLAMP(thread->start_ns, process->start_ns, process->end_ns) : process->start_ns;
         gboolean ends_early = thread->ended && process->threads->len > 1;
@@ -336,10 +337,10 @@ static void settle_lives(const CuaTimeline *timeline, CuaProcess *process)
     }
 }
 
-static const CuaProcess *find_origin(const CuaProcess *process)
+static const CuaTimelineProcess *find_origin(const CuaTimelineProcess *process)
 {
     if (process->parent && !cua_site_has_line(process->site)) {
-        const CuaProcess *inherited = process->parent->origin;
+        const CuaTimelineProcess *inherited = process->parent->origin;
         if (cua_site_has_line(inherited->site))
             return inherited;
     }
@@ -349,7 +350,7 @@ static const CuaProcess *find_origin(const CuaProcess *process)
 void cua_timeline_settle(CuaTimeline *timeline)
 {
     for (guint i = 0; i < timeline->processes->len; i++) {
-        CuaProcess *process = timeline->processes->pdata[i];
+        CuaTimelineProcess *process = timeline->processes->pdata[i];
         settle_lives(timeline, process);
         process->origin = find_origin(process);
         g_ptr_array_sort(process->children, by_start);

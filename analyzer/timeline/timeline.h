@@ -14,8 +14,8 @@
 #include "analyzer/timeline/breakdown.h"
 #include "format/event.h"
 
-typedef struct CuaProcess CuaProcess;
-typedef struct CuaThread CuaThread;
+typedef struct CuaTimelineProcess CuaTimelineProcess;
+typedef struct CuaTimelineThread CuaTimelineThread;
 
 /* What a span held, as shares that sum to 1, and how many short waits each of its nanoseconds
  * held. Records do not say where in a slice its short waits lay, so they are spread evenly. */
@@ -39,11 +39,11 @@ typedef struct {
     float queued;   /* the share of a CUA_LOAD span in which the thread waited for a core */
 } CuaSpan;
 
-struct CuaThread {
+struct CuaTimelineThread {
     guint32 id;
     guint index; /* in the timeline's `threads` */
     guint32 tid;
-    CuaProcess *process;
+    CuaTimelineProcess *process;
     const char *name;
     guint64 start_ns;
     guint64 end_ns;
@@ -68,18 +68,19 @@ typedef struct {
     gboolean inherited; /* from the parent, at the fork */
 } CuaProgram;
 
-struct CuaProcess {
+struct CuaTimelineProcess {
     guint32 id;
     guint index; /* in the timeline's `processes` */
     guint32 pid;
-    CuaProcess *parent;  /* NULL for a root */
-    GPtrArray *children; /* CuaProcess, by start */
-    GPtrArray *threads;  /* CuaThread; the main thread is first */
-    GArray *programs;    /* CuaProgram, by time; the first is often the parent's */
-    GArray *phases;      /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
-    const char *site;    /* where it was started from: "convert.sh:7" */
+    CuaTimelineProcess *parent; /* NULL for a root */
+    GPtrArray *children;        /* CuaTimelineProcess, by start */
+    GPtrArray *threads;         /* CuaTimelineThread; the main thread is first */
+    GArray *programs;           /* CuaProgram, by time; the first is often the parent's */
+    GArray *phases;             /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
+    const char *site;           /* where it was started from: "convert.sh:7" */
     gboolean site_guessed;
-    const CuaProcess *origin; /* itself, or the nearest ancestor whose site is a source line */
+    /* Itself, or the nearest ancestor whose site is a source line. */
+    const CuaTimelineProcess *origin;
     guint64 start_ns;
     guint64 end_ns;
     gboolean ended;
@@ -89,9 +90,9 @@ struct CuaProcess {
 typedef struct {
     CuaRun run;
     CuaEnd end;           /* in mid-stream, end_ns is the latest instant seen */
-    GPtrArray *processes; /* CuaProcess, in the order of their records: parents first */
-    GPtrArray *threads;   /* CuaThread, likewise */
-    GPtrArray *roots;     /* CuaProcess without a parent */
+    GPtrArray *processes; /* CuaTimelineProcess, in the order of their records: parents first */
+    GPtrArray *threads;   /* CuaTimelineThread, likewise */
+    GPtrArray *roots;     /* CuaTimelineProcess without a parent */
     GArray *path;         /* CuaPathStretch: the critical path of the whole recording */
     CuaNames *names; /* the timeline feeds these itself, so tee it in ahead of their other users */
 } CuaTimeline;
@@ -106,15 +107,15 @@ CuaSink *cua_timeline_sink(CuaTimeline *timeline);
 void cua_timeline_settle(CuaTimeline *timeline);
 
 /* By the stream's id; NULL for 0. */
-CuaProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id);
-CuaThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
+CuaTimelineProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id);
+CuaTimelineThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
 
 /* What the process ran at an instant, and what it ran last. Never NULL. */
-const CuaProgram *cua_process_program_at(const CuaProcess *process, guint64 time_ns);
-const CuaProgram *cua_process_program(const CuaProcess *process);
+const CuaProgram *cua_process_program_at(const CuaTimelineProcess *process, guint64 time_ns);
+const CuaProgram *cua_process_program(const CuaTimelineProcess *process);
 
 /* The most CPU time that a process with totals can have taken, its teardown included. */
-guint64 cua_process_cpu_limit_ns(const CuaProcess *process);
+guint64 cua_process_cpu_limit_ns(const CuaTimelineProcess *process);
 
 /* Whether a site ends in a line number, as opposed to naming a function or an address. */
 gboolean cua_site_has_line(const char *site);
@@ -127,7 +128,8 @@ static inline guint64 cua_wait_end_ns(const CuaWait *wait)
 /* How many of `tasks`, which are sorted by the instant at `offset`, have it before `time_ns`. */
 guint cua_count_before(const GPtrArray *tasks, glong offset, guint64 time_ns);
 /* The index of the first span that ends after `time_ns`, or span_count. */
-guint cua_thread_find_span(const CuaThread *thread, guint64 time_ns);
+guint cua_thread_find_span(const CuaTimelineThread *thread, guint64 time_ns);
 /* Add what lies between two instants to `sum`. */
 void cua_span_measure(const CuaSpan *span, guint64 from_ns, guint64 to_ns, CuaBreakdown *sum);
-void cua_thread_measure(const CuaThread *thread, guint64 from_ns, guint64 to_ns, CuaBreakdown *sum);
+void cua_thread_measure(const CuaTimelineThread *thread, guint64 from_ns, guint64 to_ns,
+                        CuaBreakdown *sum);

@@ -20,7 +20,7 @@ static json_t *shortened(const char *text, gsize bytes)
     return cua_text_json(start);
 }
 
-static CuaBreakdown measure_main_thread(const CuaProcess *process)
+static CuaBreakdown measure_main_thread(const CuaTimelineProcess *process)
 {
     CuaBreakdown sum = {0};
     if (process->threads->len)
@@ -28,7 +28,7 @@ static CuaBreakdown measure_main_thread(const CuaProcess *process)
     return sum;
 }
 
-static json_t *thread_row(const CuaScene *scene, const CuaThread *thread)
+static json_t *thread_row(const CuaScene *scene, const CuaTimelineThread *thread)
 {
     const CuaLane *lane = cua_scene_lane(scene, thread->id);
     return json_pack("[ooooooo]", cua_json_figure(thread->id), cua_json_figure(thread->tid),
@@ -38,11 +38,12 @@ static json_t *thread_row(const CuaScene *scene, const CuaThread *thread)
 }
 
 /* Rows are arrays, as there may be very many. */
-static json_t *process_row(const CuaScene *scene, const CuaProcess *process, guint64 shortest_ns)
+static json_t *process_row(const CuaScene *scene, const CuaTimelineProcess *process,
+                           guint64 shortest_ns)
 {
     json_t *threads = json_array();
     for (guint i = 0; i < process->threads->len; i++) {
-        const CuaThread *thread = process->threads->pdata[i];
+        const CuaTimelineThread *thread = process->threads->pdata[i];
         if (i == 0 || cua_lives_for(thread->start_ns, thread->end_ns, shortest_ns))
             json_array_append_new(threads, thread_row(scene, thread));
     }
@@ -52,7 +53,7 @@ static json_t *process_row(const CuaScene *scene, const CuaProcess *process, gui
         json_array_append_new(phases, cua_json_figure(phase->phase));
         json_array_append_new(phases, instant(scene, phase->time_ns));
     }
-    const CuaProcess *parent = process->parent;
+    const CuaTimelineProcess *parent = process->parent;
     while (parent && !cua_lives_for(parent->start_ns, parent->end_ns, shortest_ns))
         parent = parent->parent;
     const CuaProgram *program = cua_process_program(process);
@@ -111,7 +112,7 @@ static json_t *list_used_categories(const CuaTimeline *timeline)
 {
     CuaBreakdown sum = {0};
     for (guint i = 0; i < timeline->threads->len; i++) {
-        const CuaThread *thread = timeline->threads->pdata[i];
+        const CuaTimelineThread *thread = timeline->threads->pdata[i];
         cua_thread_measure(thread, thread->start_ns, thread->end_ns, &sum);
     }
     json_t *used = json_array();
@@ -126,7 +127,7 @@ json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns)
     const CuaTimeline *timeline = scene->timeline;
     json_t *processes = json_array();
     for (guint i = 0; i < timeline->processes->len; i++) {
-        const CuaProcess *process = timeline->processes->pdata[i];
+        const CuaTimelineProcess *process = timeline->processes->pdata[i];
         if (cua_lives_for(process->start_ns, process->end_ns, shortest_ns))
             json_array_append_new(processes, process_row(scene, process, shortest_ns));
     }
@@ -207,7 +208,7 @@ static void set_exit(json_t *document, const CuaProcessEnd *end)
                       cua_json_figure(end->page_faults), cua_json_figure(end->max_rss_bytes)));
 }
 
-json_t *cua_document_process(const CuaProcess *process, gsize argv_bytes)
+json_t *cua_document_process(const CuaTimelineProcess *process, gsize argv_bytes)
 {
     const CuaProgram *program = cua_process_program(process);
     CuaBreakdown breakdown = measure_main_thread(process);

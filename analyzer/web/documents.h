@@ -18,4 +18,4 @@ json_t *cua_document_run(const CuaScene *scene, guint64 shortest_ns);
 json_t *cua_document_summary(const CuaReport *report, guint max_apis);
 
 /* What a click on a process shows. Arguments past `argv_bytes` are counted and left out. */
-json_t *cua_document_process(const CuaProcess *process, gsize argv_bytes);
+json_t *cua_document_process(const CuaTimelineProcess *process, gsize argv_bytes);

@@ -20,7 +20,7 @@ static guint64 pick_shortest_life(const CuaTimeline *timeline)
         return 0;
     g_autoptr(GArray) lives = g_array_new(FALSE, FALSE, sizeof(guint64));
     for (guint i = 0; i < timeline->threads->len; i++) {
-        const CuaThread *thread = timeline->threads->pdata[i];
+        const CuaTimelineThread *thread = timeline->threads->pdata[i];
         guint64 life_ns = thread->end_ns - thread->start_ns;
         g_array_append_val(lives, life_ns);
     }
@@ -34,8 +34,8 @@ static GArray *list_threads(const CuaTimeline *timeline, guint64 shortest_ns)
     GArray *ids = g_array_new(FALSE, TRUE, sizeof(guint32));
     g_array_set_size(ids, 1);
     for (guint i = 0; i < timeline->threads->len; i++) {
-        const CuaThread *thread = timeline->threads->pdata[i];
-        const CuaProcess *process = thread->process;
+        const CuaTimelineThread *thread = timeline->threads->pdata[i];
+        const CuaTimelineProcess *process = thread->process;
         gboolean is_main = process->threads->pdata[0] == thread;
         if (is_main ? cua_lives_for(process->start_ns, process->end_ns, shortest_ns)
                     : cua_lives_for(thread->start_ns, thread->end_ns, shortest_ns))
@@ -49,7 +49,7 @@ static json_t *describe_processes(const CuaTimeline *timeline, guint64 shortest_
     json_t *processes = json_object();
     gsize argv_bytes = ALL_ARGV_BYTES / CLAMP(timeline->processes->len, 1, MAX_THREADS);
     for (guint i = 0; i < timeline->processes->len; i++) {
-        const CuaProcess *process = timeline->processes->pdata[i];
+        const CuaTimelineProcess *process = timeline->processes->pdata[i];
         if (!cua_lives_for(process->start_ns, process->end_ns, shortest_ns))
             continue;
         g_autofree char *key = g_strdup_printf("%u", process->id);
@@ -105,7 +105,7 @@ static void note_losses(json_t *run, const CuaScene *scene, guint64 step_ns, gui
 static gsize measure_without_tile(const json_t *data)
 {
     g_autoptr(GBytes) nothing = g_bytes_new_static("", 1);
-    g_autoptr(GString) page = cua_page_make(data, nothing);
+    g_autoptr(GString) page = cua_web_page(data, nothing);
     return page->len;
 }
 
@@ -133,7 +133,7 @@ gboolean cua_web_export(const char *const *paths, CuaOutput *output, GError **er
     }
     json_object_set_new(data, "folded", json_boolean(request.lens.step_ns > 1 || shortest_ns));
     note_losses(run, scene, request.lens.step_ns, shortest_ns);
-    g_autoptr(GString) page = cua_page_make(data, tile);
+    g_autoptr(GString) page = cua_web_page(data, tile);
     cua_output_drain(output, page);
     return TRUE;
 }

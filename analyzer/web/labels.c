@@ -55,7 +55,7 @@ void cua_labels_free(CuaLabels *labels)
     g_free(labels);
 }
 
-guint32 cua_label_of_span(CuaLabels *labels, const CuaSpan *span, const CuaThread *thread)
+guint32 cua_label_of_span(CuaLabels *labels, const CuaSpan *span, const CuaTimelineThread *thread)
 {
     static const CuaWait no_wait = {.call = "", .target = "", .site = ""};
     const CuaWait *wait = span->wait ? span->wait : &no_wait;

@@ -20,7 +20,7 @@ static inline guint32 cua_label_of_site(guint32 site)
     return site * CUA_LABEL_KINDS + CUA_LABEL_SITE;
 }
 /* `thread` says whose span it is where the row does not, and is NULL otherwise. */
-guint32 cua_label_of_span(CuaLabels *labels, const CuaSpan *span, const CuaThread *thread);
+guint32 cua_label_of_span(CuaLabels *labels, const CuaSpan *span, const CuaTimelineThread *thread);
 
 /* A query is text to find in a name, target or site, in either case; or in double quotes, the
  * whole of one. The page has the same rule, for an exported file. */

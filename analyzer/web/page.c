@@ -82,7 +82,7 @@ static GString *make_payload(const json_t *data, GBytes *tile)
     return out;
 }
 
-GString *cua_page_make(const json_t *data, GBytes *tile)
+GString *cua_web_page(const json_t *data, GBytes *tile)
 {
     g_autoptr(GString) payload = make_payload(data, tile);
     /* No trace can hold the hash of itself, and exports stay reproducible. */

@@ -7,4 +7,4 @@
 #include <jansson.h>
 
 /* With `data` and `tile`, the page holds its recording; with two NULLs, it asks the server. */
-GString *cua_page_make(const json_t *data, GBytes *tile);
+GString *cua_web_page(const json_t *data, GBytes *tile);

@@ -60,7 +60,7 @@ static GBytes *json_bytes(json_t *document)
 
 static GBytes *answer_page(const Question *question G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
-    return g_string_free_to_bytes(cua_page_make(NULL, NULL));
+    return g_string_free_to_bytes(cua_web_page(NULL, NULL));
 }
 
 static GBytes *answer_model(const Question *question, GError **error G_GNUC_UNUSED)
@@ -128,7 +128,7 @@ static GBytes *answer_find(const Question *question, GError **error)
 
 static GBytes *answer_process(const Question *question, GError **error)
 {
-    const CuaProcess *process =
+    const CuaTimelineProcess *process =
         cua_timeline_process(question->run->scene->timeline, MIN(question->id, G_MAXUINT32));
     if (!process) {
         g_set_error(error, CUA_QUERY_ERROR, CUA_QUERY_ERROR_UNKNOWN, "there is no such process");

@@ -74,7 +74,7 @@ static void end_row(Scan *scan)
     scan->row = (Row){scan->row.thread, scan->row.row + 1, NULL};
 }
 
-static void scan_thread(Scan *scan, const CuaThread *thread)
+static void scan_thread(Scan *scan, const CuaTimelineThread *thread)
 {
     scan->row = (Row){.thread = thread->id};
     cua_spans_visit(scan->scene, thread, &everything, scan_span, scan);
@@ -108,7 +108,7 @@ CuaSearch *cua_search_new(CuaScene *scene, const char *query)
 
     search->processes = json_array();
     for (guint i = 0; i < scene->timeline->processes->len; i++) {
-        const CuaProcess *process = scene->timeline->processes->pdata[i];
+        const CuaTimelineProcess *process = scene->timeline->processes->pdata[i];
         if (cua_query_matches(cua_process_program(process)->command, query))
             json_array_append_new(search->processes, json_integer(process->id));
     }

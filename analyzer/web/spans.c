@@ -3,7 +3,7 @@
 /* Part of a thread's life: a wait, a load, or a slice between them. Instants are those of the
  * stream. */
 typedef struct {
-    const CuaThread *thread;
+    const CuaTimelineThread *thread;
     const CuaSpan *first;
     const CuaSpan *last;
     guint64 start_ns;
@@ -29,7 +29,7 @@ static void release(Visit *visit)
 {
     if (!visit->bar.count || visit->stopped)
         return;
-    const CuaThread *owner = visit->on_path ? visit->longest.thread : NULL;
+    const CuaTimelineThread *owner = visit->on_path ? visit->longest.thread : NULL;
     visit->bar.label = cua_label_of_span(visit->scene->labels, visit->longest.first, owner);
     visit->bar.flags = visit->bar.count > 1 ? CUA_BAR_FOLDED : 0;
     visit->stopped = !visit->visitor(visit->data, &visit->bar, &visit->breakdown);
@@ -66,7 +66,8 @@ static gboolean same_piece(const CuaSpan *a, const CuaSpan *b)
 }
 
 /* Bars are cut to the two instants, but not to the lens: their figures must not depend on it. */
-static void visit_thread(Visit *visit, const CuaThread *thread, guint64 from_ns, guint64 to_ns)
+static void visit_thread(Visit *visit, const CuaTimelineThread *thread, guint64 from_ns,
+                         guint64 to_ns)
 {
     guint64 origin_ns = visit->scene->timeline->run.start_ns;
     from_ns = MAX(from_ns, origin_ns);
@@ -99,7 +100,7 @@ static void visit_path(Visit *visit)
     }
 }
 
-void cua_spans_visit(CuaScene *scene, const CuaThread *thread, const CuaLens *lens,
+void cua_spans_visit(CuaScene *scene, const CuaTimelineThread *thread, const CuaLens *lens,
                      CuaSpanVisitor visitor, void *data)
 {
     Visit visit = {scene, lens, visitor, data, .on_path = !thread};

@@ -8,5 +8,5 @@
 typedef gboolean (*CuaSpanVisitor)(void *data, const CuaBar *bar, const CuaBreakdown *breakdown);
 
 /* Hands over, in order, what touches the lens. A `thread` of NULL is the critical path. */
-void cua_spans_visit(CuaScene *scene, const CuaThread *thread, const CuaLens *lens,
+void cua_spans_visit(CuaScene *scene, const CuaTimelineThread *thread, const CuaLens *lens,
                      CuaSpanVisitor visitor, void *data);

@@ -70,7 +70,7 @@ static void write_track(Writer *writer, const CuaTrack *track, guint32 thread, C
 
 static void write_thread(Writer *writer, guint32 id)
 {
-    const CuaThread *thread = cua_timeline_thread(writer->scene->timeline, id);
+    const CuaTimelineThread *thread = cua_timeline_thread(writer->scene->timeline, id);
     if (id && !thread)
         return;
     cua_spans_visit(writer->scene, thread, &writer->request->lens, write_span, writer);

@@ -276,7 +276,7 @@ static void check_tiling(const CuaFindings *findings)
     }
     assert_int_equal(time_ns, findings->to_ns);
     for (guint i = 0; i < findings->timeline->threads->len; i++) {
-        const CuaThread *thread = findings->timeline->threads->pdata[i];
+        const CuaTimelineThread *thread = findings->timeline->threads->pdata[i];
         CuaBreakdown sum = {0};
         cua_thread_measure(thread, 0, G_MAXUINT64, &sum);
         assert_int_equal(cua_breakdown_total(&sum), thread->end_ns - thread->start_ns);
