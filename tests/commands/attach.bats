@@ -201,6 +201,19 @@ is_in_state() {
     busy_ends_well
 }
 
+@test "a system call that comes back early by itself is not made again" {
+    build_attach cut_short
+    mkfifo orders
+    exec 7<>orders
+    for way in file-limit reset own-eintr broken-pipe; do
+        : >out
+        start_target ./cut_short "$way" <orders 7>&-
+        start_cua cua attach -q --exact -o trace "$target"
+        tell go ok
+        wait "$tracer"
+    done
+}
+
 @test "redis under load fails no request" {
     command -v redis-check-rdb || skip "there is no redis"
     ln -s "$(command -v redis-check-rdb)" redis-server # one program, which goes by its name

@@ -162,9 +162,9 @@ void cua_dispatch_freeze(CuaPtracer *ptracer)
     ptracer->freezing = TRUE;
     g_autoptr(GPtrArray) all = cua_tracee_list(ptracer, NULL);
     for (guint i = 0; i < all->len; i++) {
-        const CuaTracee *tracee = all->pdata[i];
+        CuaTracee *tracee = all->pdata[i];
         if (!tracee->frozen)
-            ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+            cua_tracee_interrupt(tracee);
     }
     for (guint checks = 0;;) {
         CuaStop stop;

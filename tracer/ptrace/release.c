@@ -77,7 +77,7 @@ static void end_transfers(CuaPtracer *ptracer)
         CuaTracee *tracee = left->pdata[i];
         tracee->leaving = FALSE;
         if (tracee->transferred)
-            any |= ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+            any |= cua_tracee_interrupt(tracee);
     }
     if (any)
         serve_while_any(ptracer, is_straggler);

@@ -118,20 +118,73 @@ void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers)
     finish_transfer(tracee, registers, 0);
 }
 
+/* Whether one thread may have been woken for it, and another have taken it. */
+static gboolean is_for_any_thread(const siginfo_t *info)
+{
+    return info->si_code != SI_TKILL && (info->si_signo != SIGTRAP || info->si_code <= 0);
+}
+
+/* A write that fails or falls short sends these in the name of its own process. */
+static gboolean is_raised_by_write(const CuaTracee *tracee, const siginfo_t *info)
+{
+    CuaStatus status;
+    return (info->si_signo == SIGPIPE || info->si_signo == SIGXFSZ) && info->si_code == SI_USER &&
+           cua_status_read(tracee->tid, &status) && info->si_pid == status.own_pid;
+}
+
+void cua_restart_take_signal(CuaTracee *tracee, const siginfo_t *info, gboolean is_caught,
+                             CuaRegisters *registers, guint64 time_ns)
+{
+    gboolean is_own = is_raised_by_write(tracee, info);
+    if (!is_own && is_for_any_thread(info))
+        tracee->group->signalled_ns = time_ns;
+    if (is_caught)
+        cua_restart_cancel(tracee, registers);
+    else if (!is_own)
+        cua_restart_mend(tracee, registers, time_ns);
+}
+
+/* The kernel takes a signal off the queue and stops its taker in one step. So if we look in this
+ * order, one that we have yet to hear of is in one place or the other. */
+static gboolean has_signal_under_way(const CuaTracee *tracee)
+{
+    CuaStatus status;
+    if (cua_status_read(tracee->tid, &status) && (status.pending & ~status.blocked))
+        return TRUE;
+    g_autoptr(GPtrArray) siblings = cua_tracee_list(tracee->ptracer, tracee->group);
+    for (guint i = 0; i < siblings->len; i++) {
+        const CuaTracee *other = siblings->pdata[i];
+        siginfo_t info;
+        if (ptrace(PTRACE_GETSIGINFO, other->tid, NULL, &info) == 0 && is_for_any_thread(&info))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Whether the call may have been woken by something that brings no stop of its own: our interrupt,
+ * which a system call stop uses up, or a signal that another thread takes. */
+static gboolean may_have_been_woken(const CuaTracee *tracee)
+{
+    return MAX(tracee->interrupted_ns, tracee->group->signalled_ns) >= tracee->wakeable_ns ||
+           has_signal_under_way(tracee);
+}
+
 void cua_restart_syscall_left(CuaTracee *tracee, gint64 result)
 {
     CuaRegisters registers;
-    gboolean was_woken = result == -EINTR && tracee->syscall != SYS_rt_sigreturn;
-    if (!was_woken)
+    gboolean has_failed = result == -EINTR && tracee->syscall != SYS_rt_sigreturn;
+    if (!has_failed)
         tracee->restarted_ns = 0;
-    was_woken |= is_short_transfer(tracee->syscall, tracee->syscall_arguments[SIZE],
-                                   tracee->syscall_arguments[FLAGS], result) ||
-                 (tracee->transferred && result == -ERESTARTSYS);
+    gboolean is_early =
+        has_failed || is_short_transfer(tracee->syscall, tracee->syscall_arguments[SIZE],
+                                        tracee->syscall_arguments[FLAGS], result);
+    gboolean was_woken = (tracee->transferred && result == -ERESTARTSYS) ||
+                         (is_early && may_have_been_woken(tracee));
     if (tracee->transferred && cua_registers_get(tracee->tid, &registers))
         finish_transfer(tracee, &registers, result);
-    /* Whatever woke it may be gone by now; make sure of a stop at which it is mended. */
+    /* Make sure of a stop at which it is mended. */
     if (was_woken)
-        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+        cua_tracee_interrupt(tracee);
 }
 
 static gboolean is_running(const CuaTracee *tracee)

@@ -2,11 +2,18 @@
  *
  * A thread is woken when we stop it, and by ignored signals, which only a tracee is sent. The
  * kernel restarts most calls by itself. But some, such as epoll_wait, fail with EINTR, and a long
- * write returns what it has done so far. These are set to go on, unless a handler runs. */
+ * write returns what it has done so far. These are set to go on, unless a handler runs.
+ * A call that came back early by itself is left alone: a second try could raise a signal, use up
+ * an error, or never end. */
 #pragma once
+#include <signal.h>
+
 #include "tracer/ptrace/tracee.h"
 
-/* Takes a signal-delivery stop or a PTRACE_EVENT_STOP. */
+/* Takes a signal-delivery stop. */
+void cua_restart_take_signal(CuaTracee *tracee, const siginfo_t *info, gboolean is_caught,
+                             CuaRegisters *registers, guint64 time_ns);
+/* Takes a PTRACE_EVENT_STOP. */
 void cua_restart_mend(CuaTracee *tracee, CuaRegisters *registers, guint64 time_ns);
 /* A handler is about to run, which does cut a transfer short. */
 void cua_restart_cancel(CuaTracee *tracee, CuaRegisters *registers);

@@ -65,10 +65,7 @@ void cua_signals_deliver(CuaTracee *tracee, siginfo_t *info, CuaRegisters *regis
         !is_probed || info->si_signo != SIGTRAP || cua_sigtrap_prepare_delivery(tracee, info);
     gboolean is_caught = is_due && cua_status_read(tracee->tid, &status) &&
                          (status.caught & CUA_SIGNAL_BIT(info->si_signo));
-    if (is_caught)
-        cua_restart_cancel(tracee, registers);
-    else
-        cua_restart_mend(tracee, registers, time_ns);
+    cua_restart_take_signal(tracee, info, is_caught, registers, time_ns);
     if (!is_probed || !is_due || (!is_caught && !is_fault(info)))
         return;
 

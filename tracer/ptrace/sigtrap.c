@@ -160,7 +160,7 @@ static void halt_blockers(CuaTracee *tracee)
 {
     g_autoptr(GPtrArray) siblings = cua_tracee_list(tracee->ptracer, tracee->group);
     for (guint i = 0; i < siblings->len; i++) {
-        const CuaTracee *other = siblings->pdata[i];
+        CuaTracee *other = siblings->pdata[i];
         if (other != tracee && (other->mask & TRAP_BIT))
             cua_tracee_halt(other);
     }

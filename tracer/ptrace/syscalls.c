@@ -17,6 +17,7 @@ static void enter(CuaTracee *tracee, const struct __ptrace_syscall_info *info, g
 {
     tracee->syscall = (gint64)info->entry.nr;
     tracee->syscall_ns = time_ns;
+    tracee->wakeable_ns = tracee->resumed_ns;
     memcpy(tracee->syscall_arguments, info->entry.args, sizeof tracee->syscall_arguments);
     cua_sigtrap_syscall_entered(tracee);
     if (exact_waits(tracee))

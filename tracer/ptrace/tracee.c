@@ -127,6 +127,12 @@ static enum __ptrace_request way_to_resume(const CuaTracee *tracee)
                                                                       : PTRACE_CONT;
 }
 
+gboolean cua_tracee_interrupt(CuaTracee *tracee)
+{
+    tracee->interrupted_ns = cua_now_ns();
+    return ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+}
+
 void cua_tracee_resume(CuaTracee *tracee)
 {
     gboolean freezing = tracee->ptracer->freezing && !(tracee->leaving && tracee->transferred);
@@ -135,7 +141,7 @@ void cua_tracee_resume(CuaTracee *tracee)
         return;
     tracee->resumed_ns = cua_now_ns();
     if (freezing && !tracee->settled)
-        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+        cua_tracee_interrupt(tracee);
     if (!freezing && tracee->settled && tracee->job_stopped)
         ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
     else
@@ -147,13 +153,13 @@ void cua_tracee_resume(CuaTracee *tracee)
     tracee->goes_first = FALSE;
 }
 
-void cua_tracee_halt(const CuaTracee *tracee)
+void cua_tracee_halt(CuaTracee *tracee)
 {
     CuaStops *stops = tracee->ptracer->stops;
     if (tracee->frozen || tracee->exiting || tracee->in_vfork ||
         cua_stops_is_queued(stops, tracee->tid))
         return;
-    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    cua_tracee_interrupt(tracee);
     cua_stops_expedite(stops, tracee->tid);
 }
 
@@ -171,7 +177,7 @@ gboolean cua_tracee_settle(CuaTracee *tracee)
     int status = 0;
     tracee->settled = FALSE;
     while (cua_stop_event(status) != PTRACE_EVENT_STOP) {
-        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+        cua_tracee_interrupt(tracee);
         ptrace(PTRACE_CONT, tracee->tid, NULL, (long)tracee->signal);
         tracee->signal = 0;
         if (!cua_stops_await(tracee->ptracer->stops, tracee->tid, &status))

@@ -47,7 +47,8 @@ typedef struct {
     gboolean adopted;      /* it is recorded from its next exec on */
     gboolean vforked;      /* its parent waits for it to exec */
     gboolean job_stopped;
-    guint64 gadget; /* a system call instruction; 0 until one is needed */
+    guint64 signalled_ns; /* when a thread last took a signal that was for any of them */
+    guint64 gadget;       /* a system call instruction; 0 until one is needed */
     CuaKernelAction trap_action;
     guint harmless_filters; /* so many seccomp filters are known to allow what we inject */
 } CuaGroup;
@@ -87,6 +88,7 @@ typedef struct {
     gboolean exiting;
 
     guint64 resumed_ns;
+    guint64 interrupted_ns;
 
     gboolean entering_handler; /* single-stepping, which stops at the handler's first instruction */
     guint handler_count;
@@ -96,6 +98,7 @@ typedef struct {
     guint syscalls_to_follow;
     gint64 syscall; /* the one that it was seen to enter, or -1 */
     guint64 syscall_ns;
+    guint64 wakeable_ns; /* a wake-up from then on, even before its entry, cuts that call short */
     guint64 syscall_arguments[CUA_ARGUMENT_COUNT];
     guint64 restarted_ns; /* when we first restarted the call that it is in, or 0 */
     gint64
@@ -128,8 +131,10 @@ void cua_tracee_remove(CuaTracee *tracee);
 GPtrArray *cua_tracee_list(const CuaPtracer *ptracer, const CuaGroup *group);
 
 void cua_tracee_resume(CuaTracee *tracee);
+/* Asks for a stop, and wakes the thread for it. FALSE if it has gone. */
+gboolean cua_tracee_interrupt(CuaTracee *tracee);
 /* Stops a thread that may be running. Its stop stays queued, to be handled in its turn. */
-void cua_tracee_halt(const CuaTracee *tracee);
+void cua_tracee_halt(CuaTracee *tracee);
 /* Also removes it. */
 void cua_tracee_detach(CuaTracee *tracee);
 /* Moves a stopped thread on to PTRACE_EVENT_STOP, without running an instruction. FALSE if it is
