@@ -144,7 +144,7 @@ static gboolean parse_objdump(char *line, CuaRow *row)
     return TRUE;
 }
 
-/* [ADDRESS [SIZE]] T crc32 [<tab> FILE:LINE] */
+/* [ADDRESS [SIZE]] T crc32 */
 static gboolean parse_nm_bsd(char *line, CuaRow *row)
 {
     Word type = word_at(line);
@@ -219,11 +219,23 @@ static char *skip_file_name(char *line)
     return word_at(start).text;
 }
 
+/* nm -l ends a row of any format with a tab and FILE:LINE. */
+static void drop_source_line(char *line)
+{
+    char *tab = strrchr(line, '\t');
+    const char *colon = tab ? strrchr(tab, ':') : NULL;
+    if (colon && colon[1] && colon[1 + strspn(colon + 1, "0123456789")] == '\0') {
+        *tab = '\0';
+        g_strchomp(line);
+    }
+}
+
 CuaRow cua_row_parse(char *line)
 {
     CuaRow row = {CUA_ROW_NONE, NULL, NULL, 0};
     if (is_heading(line))
         return (CuaRow){CUA_ROW_IGNORED, NULL, NULL, 0};
+    drop_source_line(line);
     if (!strpbrk(line, BLANKS) || parse_readelf(line, &row))
         return row;
     char *start = skip_file_name(line);

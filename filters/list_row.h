@@ -16,5 +16,6 @@ typedef struct {
     guint64 address; /* readelf's rows only */
 } CuaRow;
 
-/* `line` has no blank at either end. Unless it is no row, it is cut up in place. */
+/* `line` has no blank at either end. A row is cut up in place; any line loses a tab and
+ * FILE:LINE at its end. */
 CuaRow cua_row_parse(char *line);

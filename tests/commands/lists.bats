@@ -40,6 +40,15 @@ places() {
     done
 }
 
+@test "rows of nm with source lines, in each of its formats" {
+    echo 'int api_1(void) { return 1; } int main(void) { return api_1(); }' >api.c
+    cc -g -o prog api.c
+    for options in -l -lS -lA -lP -lPA "-l -f sysv"; do
+        # shellcheck disable=SC2086
+        [ "$(nm $options prog | grep api_1 | probed)" = api_1 ]
+    done
+}
+
 @test "demangled names, versions, globs and exclusions" {
     [ "$(probed <<<'geo::Box::area')" = "_ZNK3geo3Box4areaEi _ZNK3geo3Box4areaEv" ]
     [ "$(probed <<<'geo::Box::area( int )')" = _ZNK3geo3Box4areaEi ]
