@@ -144,6 +144,20 @@ static gboolean parse_objdump(char *line, CuaRow *row)
     return TRUE;
 }
 
+/* Hardly a name: nm pads addresses with zeros. */
+static gboolean is_full_address(Word word)
+{
+    return is_hex(word, 2 * ADDRESS_DIGITS) || g_ascii_isdigit(*word.text);
+}
+
+/* T ADDRESS [SIZE], and no more */
+static gboolean is_posix_tail(Word type)
+{
+    Word address = word_after(type), size = word_after(address);
+    return is_letter(type, NM_TYPES) && is_hex(address, 1) && is_hex(size, 0) &&
+           !word_after(size).size;
+}
+
 /* [ADDRESS [SIZE]] T crc32 */
 static gboolean parse_nm_bsd(char *line, CuaRow *row)
 {
@@ -160,6 +174,10 @@ static gboolean parse_nm_bsd(char *line, CuaRow *row)
             (*name == '(' && !g_str_has_prefix(name, "(anonymous")))
             return FALSE;
     }
+    /* The name in a row of nm -P may pass for a type or an address: "g T 1139 b". */
+    Word first = word_at(line);
+    if (!is_full_address(first) && is_posix_tail(word_after(first)))
+        return FALSE;
     name[strcspn(name, "\t")] = '\0';
     *row = nm_row(type, name);
     return TRUE;
@@ -172,7 +190,7 @@ static gboolean parse_nm_posix(char *line, CuaRow *row)
     Word second = word_before(line, last.text);
     Word third = word_before(line, second.text);
     Word type;
-    if (is_hex(last, 1) && is_hex(second, 1) && is_letter(third, NM_TYPES))
+    if (is_hex(last, 1) && is_hex(second, 1) && is_letter(third, NM_TYPES) && third.text != line)
         type = third;
     else if (is_hex(last, 1) && is_letter(second, NM_TYPES))
         type = second;

@@ -49,6 +49,13 @@ places() {
     done
 }
 
+@test "in a row of nm -P, a name may look like a type or an address" {
+    names=(a b deadbeef g i t w)
+    { printf 'int %s(void) { return 1; }\n' "${names[@]}" main; echo 'int T = 1;'; } | cc -x c - -o prog
+    [ "$(nm -P prog | grep -E '^(.|deadbeef) ' | probed)" = "${names[*]}" ]
+    [ "$(printf 'g T 1139\nt B 4010\n0000000000001139 T a\nT b\n' | probed)" = "a b g" ]
+}
+
 @test "demangled names, versions, globs and exclusions" {
     [ "$(probed <<<'geo::Box::area')" = "_ZNK3geo3Box4areaEi _ZNK3geo3Box4areaEv" ]
     [ "$(probed <<<'geo::Box::area( int )')" = _ZNK3geo3Box4areaEi ]
