@@ -234,8 +234,11 @@ static char *unquote(char *text)
     return g_strstrip(text);
 }
 
-static gboolean add_typed(CuaList *list, char *text, gboolean excludes, GError **error)
+static gboolean add_typed(CuaList *list, char *text, gboolean excludes, guint *named,
+                          GError **error)
 {
+    /* Amid other text, a star is a comment's edge, or the "local: *;" of a version script. */
+    gboolean is_all = g_str_equal(text, "*");
     const char *separators = is_several_names(text) ? SEPARATORS : "";
     char *rest;
     for (char *word = strtok_r(text, separators, &rest); word;
@@ -243,7 +246,10 @@ static gboolean add_typed(CuaList *list, char *text, gboolean excludes, GError *
         word = unquote(word);
         gboolean is_marked = *word == '!';
         CuaRow row = {.name = word + is_marked};
-        if (*row.name && !add_name(list, &row, excludes || is_marked, error))
+        if (!*row.name || (!is_all && g_str_equal(row.name, "*")))
+            continue;
+        ++*named;
+        if (!add_name(list, &row, excludes || is_marked, error))
             return FALSE;
     }
     return TRUE;
@@ -262,6 +268,13 @@ static void drop_comment(char *text)
     }
 }
 
+/* The mark of an item in a Markdown or YAML list. */
+static char *skip_bullet(char *text)
+{
+    gboolean has_bullet = (*text == '*' || *text == '-') && g_ascii_isspace(text[1]);
+    return has_bullet ? g_strchug(text + 1) : text;
+}
+
 static gboolean add_line(CuaList *list, char *text, guint *named, GError **error)
 {
     if (text[plain_length(text)] == '\0') {
@@ -269,15 +282,13 @@ static gboolean add_line(CuaList *list, char *text, guint *named, GError **error
         return !*text || add_name(list, &(CuaRow){.name = text}, FALSE, error);
     }
     drop_comment(text);
-    g_strstrip(text);
+    text = skip_bullet(g_strstrip(text));
     gboolean excludes = *text == '!';
     if (excludes)
         text = g_strchug(text + 1);
     CuaRow row = cua_row_parse(text);
-    if (row.kind == CUA_ROW_NONE) {
-        *named += text[strspn(text, SEPARATORS "\"'!")] != '\0';
-        return add_typed(list, text, excludes, error);
-    }
+    if (row.kind == CUA_ROW_NONE)
+        return add_typed(list, text, excludes, named, error);
     if (row.kind == CUA_ROW_IGNORED || !*row.name || cua_is_cold_part(row.name) ||
         strstr(row.name, "[clone .cold"))
         return TRUE;

@@ -83,6 +83,16 @@ places() {
     [ "$(printf 'shape_open\r\nshape_close\r\n' | iconv -t UTF-16 | probed)" = "$expected" ]
 }
 
+@test "a star selects everything only on a line of its own" {
+    expected="shape_close shape_open"
+    [ "$(printf '* shape_open\n- shape_close\n' | probed)" = "$expected" ]
+    [ "$(printf '* geo::Box::area(int)\n' | probed)" = _ZNK3geo3Box4areaEi ]
+    [ "$(printf 'global:\n  shape_open;\n  shape_close;\nlocal:\n  *;\n' | probed)" = "$expected" ]
+    [[ $(probed <<<' * # all') == *" malloc "*" shape_open "* ]]
+    run -125 cua-lt --list -E - ./prog <<<'*;'
+    [[ $output == *"is empty"* ]]
+}
+
 @test "a name of many kilobytes" {
     name=shape_$(head -c 20000 /dev/zero | tr '\0' x)
     echo "__attribute__((noinline)) int $name(void) { return 0; } int main(void) { return $name(); }" |
