@@ -61,3 +61,6 @@ const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name);
 const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address);
 /* The functions that the file calls through its GOT. */
 const CuaImport *cua_elf_imports(CuaElf *elf, gsize *count);
+
+/* Whether it names code that the compiler moved out of a function: jumped to, never called. */
+gboolean cua_is_cold_part(const char *name);

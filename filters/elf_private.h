@@ -73,8 +73,6 @@ const CuaSymbol *cua_elf_keep_symbol(CuaElf *elf, const CuaElfTable *table, gsiz
                                      const CuaSymbol *symbol);
 /* Orders the names of one address: exports, default versions and few underscores first. */
 int cua_symbol_compare_aliases(const CuaSymbol *a, const CuaSymbol *b);
-/* Whether it names code that the compiler moved out of a function: jumped to, never called. */
-gboolean cua_is_cold_part(const char *name);
 /* Whether it is the label that mold gives to a PLT entry, which a glob must not take for an API. */
 gboolean cua_is_plt_label(const char *name);
 /* The version that entry `index` of .dynsym defines or needs, or NULL. */

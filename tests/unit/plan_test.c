@@ -22,6 +22,8 @@
 static const char shapes[] = ".text\n"
     FUNCTION("plain", "mov $1, %eax; ret")
     FUNCTION("tiny", "ret")
+    FUNCTION("main.coldStart", "mov $1, %eax; ret")
+    FUNCTION("plain.cold.1", "mov $1, %eax; ret")
     FUNCTION("calls_early", "sub $8, %rsp; call .Lplain; pop %rcx; ret")
     FUNCTION("blocks_early", "xor %eax, %eax; syscall; ret")
     FUNCTION("two_doors", "xor %edi, %edi; .globl door; door: mov %edi, %eax; ret")
@@ -112,6 +114,8 @@ static void each_shape_gets_the_cheapest_safe_patch(void **state G_GNUC_UNUSED)
         {"last", CUA_WAY_SHORT_JUMP, NULL},
         {"walled_loop", CUA_WAY_JUMP, "a loop leads back to its first instruction"},
         {"walled_in", CUA_WAY_TRAP, "too short for a jump"},
+        {"main.coldStart", CUA_WAY_JUMP, NULL},
+        {"plain.cold.1", CUA_WAY_UNPROBED, "not entered by an ordinary call"},
         {"in_a_frame", CUA_WAY_UNPROBED, "not entered by an ordinary call"},
         {"trampoline", CUA_WAY_UNPROBED, "not entered by an ordinary call"},
         {"table_loop", CUA_WAY_UNPROBED, "a jump table loops to its first instruction"},

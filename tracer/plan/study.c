@@ -44,7 +44,7 @@ static gboolean is_entered_by_call(const CuaCode *code, const CuaUnit *unit, gui
 {
     const CuaSymbol *symbol = unit->range.start == address ? unit->symbol : NULL;
     if (cua_code_is_named(code, symbol, is_no_function) ||
-        cua_code_is_named(code, symbol, cua_walk_is_cold_name))
+        cua_code_is_named(code, symbol, cua_is_cold_part))
         return FALSE;
     /* A library's entry point may be any function that happens to come first. */
     if (address == code->layout->entry_point &&

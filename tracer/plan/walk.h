@@ -17,6 +17,3 @@ typedef struct {
 void cua_walk_function(CuaCode *code, guint64 start, guint64 size, CuaWalk *walk);
 void cua_walk_clear(CuaWalk *walk);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CuaWalk, cua_walk_clear)
-
-/* Whether a symbol names the rarely run part of some other function. */
-gboolean cua_walk_is_cold_name(const char *name);

@@ -132,17 +132,12 @@ static gboolean arrive(Walker *walker, guint64 address, Stack *stack)
     return FALSE;
 }
 
-gboolean cua_walk_is_cold_name(const char *name)
-{
-    return strstr(name, ".cold") != NULL;
-}
-
 /* Without a name to go by, a tail call is an unconditional jump from an empty frame. */
 static gboolean leads_to_cold_part(const Walker *walker, const CuaInstruction *branch, Stack stack)
 {
     const CuaSymbol *symbol = cua_code_symbol(walker->code, branch->target);
     if (symbol)
-        return cua_code_is_named(walker->code, symbol, cua_walk_is_cold_name);
+        return cua_code_is_named(walker->code, symbol, cua_is_cold_part);
     return branch->form.flow == CUA_FLOW_BRANCH || (stack.sp != 0 && stack.sp != UNKNOWN);
 }
 
