@@ -55,8 +55,11 @@ const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 
 /* The functions of .dynsym and .symtab, without repeats, sorted by address. */
 const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count);
-/* A function or variable by exact name, the default version first. Builds no table. */
+/* A function or variable by exact name, the default version first. Builds no table, so a name that
+ * is not exported costs a pass over .symtab. */
 const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name);
+/* The same among the exports, which alone can be bound to an import. One hash look-up. */
+const CuaSymbol *cua_elf_find_export(CuaElf *elf, const char *name);
 /* The function among cua_elf_functions() that holds `address`, or NULL. */
 const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address);
 /* The functions that the file calls through its GOT. */

@@ -251,8 +251,13 @@ static const CuaSymbol *find_in(CuaElf *elf, CuaTableKind kind, const char *name
     return found;
 }
 
+const CuaSymbol *cua_elf_find_export(CuaElf *elf, const char *name)
+{
+    return find_in(elf, CUA_TABLE_DYNAMIC, name);
+}
+
 const CuaSymbol *cua_elf_find(CuaElf *elf, const char *name)
 {
-    const CuaSymbol *found = find_in(elf, CUA_TABLE_DYNAMIC, name);
+    const CuaSymbol *found = cua_elf_find_export(elf, name);
     return found ? found : find_in(elf, CUA_TABLE_STATIC, name);
 }

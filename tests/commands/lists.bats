@@ -137,6 +137,16 @@ places() {
     cua symbols --all -C lib-shapes.so | grep -Fx 'shape_hidden(int)'
 }
 
+@test "an import is not taken for a local function of the same name" {
+    echo 'static __attribute__((used)) void *labs(void) { return __builtin_return_address(0); }' >local.c
+    echo 'long labs(long); long api_hands_on(long x) { return labs(x + 1); }' >api.c
+    cc -O2 -fno-builtin -fPIC -shared -o libapi.so local.c api.c
+    echo 'long api_hands_on(long); int main(void) { return api_hands_on(-1); }' |
+        cc -x c - -o prog -L. -lapi -Wl,-rpath,"$PWD"
+    run -0 cua-lt -E - ./prog <<<api_hands_on
+    [[ $output == *"[perf](prog) (api_hands_on) "* ]]
+}
+
 @test "a library's name may hold a hyphen" {
     cua-lt -c -x 'shape_*@lib-shapes.so-shape_close' --save trace ./prog
     [ "$(api_field trace shape_open calls)" = 1 ]

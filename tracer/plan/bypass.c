@@ -61,7 +61,7 @@ static GArray *find_own_slots(CuaDraft *draft, GHashTable *functions)
     gsize count;
     const CuaImport *imports = cua_elf_imports(layout->elf, &count);
     for (gsize i = 0; i < count; i++) {
-        const CuaSymbol *own = cua_elf_find(layout->elf, imports[i].name);
+        const CuaSymbol *own = cua_elf_find_export(layout->elf, imports[i].name);
         const CuaEntry *entry =
             own ? g_hash_table_lookup(functions, GSIZE_TO_POINTER(own->address)) : NULL;
         if (!entry || own->indirect || cua_layout_segment(layout, imports[i].slot))

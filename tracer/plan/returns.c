@@ -103,7 +103,7 @@ static gboolean judge_place(CuaReturns *returns, guint64 place, GArray *places)
     const CuaImport *import = import_at(returns, place);
     if (!import)
         return FALSE;
-    const CuaSymbol *own = cua_elf_find(layout->elf, import->name);
+    const CuaSymbol *own = cua_elf_find_export(layout->elf, import->name);
     if (own && !own->indirect)
         g_array_append_val(places, own->address);
     return cua_returns_needed_by_name(import->name);
