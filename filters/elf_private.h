@@ -32,6 +32,12 @@ typedef struct {
     gsize chain_count;
 } CuaGnuHash;
 
+/* The parts of a DT_HASH table, which has a link for each entry of .dynsym. */
+typedef struct {
+    const guint32 *buckets, *links;
+    guint32 bucket_count, link_count;
+} CuaSysvHash;
+
 struct CuaElf {
     guint serial; /* unlike the pointer, never used again for another file */
     Elf *handle;
@@ -48,6 +54,7 @@ struct CuaElf {
 
     CuaElfTable tables[CUA_TABLE_COUNT];
     CuaGnuHash hash;
+    CuaSysvHash sysv_hash;               /* only in want of the other */
     const Elf64_Versym *version_indexes; /* by entry of .dynsym */
     gsize version_index_count;
     GPtrArray *version_names; /* by version index */

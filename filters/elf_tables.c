@@ -23,15 +23,25 @@ static void load_gnu_hash(CuaElf *elf)
                                  words[FIRST_SYMBOL], count - chains};
 }
 
+static void load_sysv_hash(CuaElf *elf)
+{
+    enum { BUCKET_COUNT, LINK_COUNT, HEADER_WORDS };
+    gsize count;
+    const guint32 *words = cua_elf_array_at(elf, cua_elf_tag(elf, DT_HASH), 4, &count);
+    if (count < HEADER_WORDS || words[BUCKET_COUNT] == 0)
+        return;
+    gsize links = HEADER_WORDS + (gsize)words[BUCKET_COUNT];
+    if (links + words[LINK_COUNT] <= count)
+        elf->sysv_hash = (CuaSysvHash){words + HEADER_WORDS, words + links, words[BUCKET_COUNT],
+                                       words[LINK_COUNT]};
+}
+
 /* The dynamic section does not state the size of .dynsym, but either hash table implies it. */
 static gsize count_dynamic_symbols(const CuaElf *elf)
 {
     const CuaGnuHash *hash = &elf->hash;
-    if (!hash->buckets) {
-        gsize count;
-        const guint32 *words = cua_elf_array_at(elf, cua_elf_tag(elf, DT_HASH), 4, &count);
-        return count >= 2 ? words[1] : 0;
-    }
+    if (!hash->buckets)
+        return elf->sysv_hash.link_count;
     /* Chains lie in the order of their buckets. */
     guint32 bucket = hash->bucket_count - 1;
     while (bucket > 0 && hash->buckets[bucket] == 0)
@@ -47,6 +57,8 @@ static gsize count_dynamic_symbols(const CuaElf *elf)
 static void load_dynamic_table(CuaElf *elf, CuaElfTable *table)
 {
     load_gnu_hash(elf);
+    if (!elf->hash.buckets)
+        load_sysv_hash(elf);
     gsize room;
     table->entries = cua_elf_array_at(elf, cua_elf_tag(elf, DT_SYMTAB), sizeof(Elf64_Sym), &room);
     gsize count = count_dynamic_symbols(elf);
@@ -158,33 +170,53 @@ const char *cua_elf_version_of(CuaElf *elf, gsize index)
     return elf->version_names->pdata[version];
 }
 
-/* The entries of `table` that may be called `name`: one hash chain, or else all of them. */
-static void candidates(const CuaElf *elf, const CuaElfTable *table, const char *name, gsize *first,
-                       gsize *end)
+/* The entries of a table that may have a certain name: one hash chain, or else all of them. */
+typedef struct {
+    gsize index;
+    gsize left;           /* at most; a damaged chain may be a ring */
+    const guint32 *links; /* NULL if the entries lie in a row */
+} Candidates;
+
+static Candidates gnu_chain(const CuaGnuHash *hash, gsize count, const char *name)
 {
-    const CuaGnuHash *hash = &elf->hash;
-    *first = 0;
-    *end = table->count;
-    if (table->kind != CUA_TABLE_DYNAMIC || !hash->buckets)
-        return;
     guint32 code = 5381;
     for (const guchar *c = (const guchar *)name; *c; c++)
         code = code * 33 + *c;
-    gsize last = *first = hash->buckets[code % hash->bucket_count];
-    if (last == 0 || last < hash->first_symbol) {
-        *end = 0;
-        return;
-    }
-    while (last < table->count && !(hash->chains[last - hash->first_symbol] & 1))
+    gsize first = hash->buckets[code % hash->bucket_count], last = first;
+    if (first == 0 || first < hash->first_symbol)
+        return (Candidates){0};
+    while (last < count && !(hash->chains[last - hash->first_symbol] & 1))
         last++;
-    *end = MIN(last + 1, table->count);
+    return (Candidates){first, last + 1 - first, NULL};
+}
+
+static Candidates candidates(const CuaElf *elf, const CuaElfTable *table, const char *name)
+{
+    const CuaSysvHash *sysv = &elf->sysv_hash;
+    if (table->kind != CUA_TABLE_DYNAMIC || table->count == 0)
+        return (Candidates){1, table->count, NULL};
+    if (elf->hash.buckets)
+        return gnu_chain(&elf->hash, table->count, name);
+    return (Candidates){sysv->buckets[elf_hash(name) % sysv->bucket_count], table->count,
+                        sysv->links};
+}
+
+/* Returns an index, or STN_UNDEF after the last. */
+static gsize next_candidate(Candidates *rest, const CuaElfTable *table)
+{
+    gsize index = rest->index;
+    if (rest->left == 0 || index >= table->count)
+        return STN_UNDEF;
+    rest->left--;
+    rest->index = rest->links ? rest->links[index] : index + 1;
+    return index;
 }
 
 static gboolean is_exported(CuaElf *elf, const char *name, guint64 address)
 {
     const CuaElfTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
-    gsize i, end;
-    for (candidates(elf, table, name, &i, &end); i < end; i++)
+    Candidates rest = candidates(elf, table, name);
+    for (gsize i; (i = next_candidate(&rest, table));)
         if (table->entries[i].st_value == address && g_str_equal(cua_table_name(table, i), name))
             return TRUE;
     return FALSE;
@@ -238,8 +270,8 @@ static const CuaSymbol *find_in(CuaElf *elf, CuaTableKind kind, const char *name
 {
     const CuaElfTable *table = cua_elf_table(elf, kind);
     const CuaSymbol *found = NULL;
-    gsize i, end;
-    for (candidates(elf, table, name, &i, &end); i < end; i++) {
+    Candidates rest = candidates(elf, table, name);
+    for (gsize i; (i = next_candidate(&rest, table));) {
         CuaSymbol symbol;
         if (!g_str_equal(cua_table_name(table, i), name) ||
             !cua_elf_read_symbol(elf, table, i, &symbol))

@@ -147,6 +147,19 @@ places() {
     [[ $output == *"[perf](prog) (api_hands_on) "* ]]
 }
 
+@test "a library with a System V hash table is read like any other" {
+    seq -f 'int api_%.0f(void) { return 1; }' 300 >api.c
+    echo 'static __attribute__((used)) int api_local(void) { return 1; }' >>api.c
+    echo 'int api_7(void); int main(void) { return !api_7(); }' >main.c
+    for style in gnu sysv; do
+        cc -fPIC -shared -Wl,--hash-style=$style -o libapi.so api.c
+        cc -o prog main.c -L. -lapi -Wl,-rpath,"$PWD"
+        { cua symbols --all libapi.so | sort && probed <<<'api_*'; } >$style
+    done
+    diff gnu sysv
+    [ "$(grep -c '^api_[^ ]*$' sysv)" = 301 ]
+}
+
 @test "a library's name may hold a hyphen" {
     cua-lt -c -x 'shape_*@lib-shapes.so-shape_close' --save trace ./prog
     [ "$(api_field trace shape_open calls)" = 1 ]
