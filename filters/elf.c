@@ -61,12 +61,29 @@ gboolean cua_elf_is_code(const CuaElf *elf, guint64 address)
     return segment && (segment->p_flags & PF_X);
 }
 
-guint64 cua_elf_tag(const CuaElf *elf, gint64 tag)
+const Elf64_Phdr *cua_elf_segments(const CuaElf *elf, gsize *count)
+{
+    *count = elf->segment_count;
+    return elf->segments;
+}
+
+static const Elf64_Dyn *find_tag(const CuaElf *elf, gint64 tag)
 {
     for (gsize i = 0; i < elf->dynamic_count && elf->dynamic[i].d_tag != DT_NULL; i++)
         if (elf->dynamic[i].d_tag == tag)
-            return elf->dynamic[i].d_un.d_val;
-    return 0;
+            return &elf->dynamic[i];
+    return NULL;
+}
+
+guint64 cua_elf_tag(const CuaElf *elf, gint64 tag)
+{
+    const Elf64_Dyn *row = find_tag(elf, tag);
+    return row ? row->d_un.d_val : 0;
+}
+
+gboolean cua_elf_has_tag(const CuaElf *elf, gint64 tag)
+{
+    return find_tag(elf, tag) != NULL;
 }
 
 static char *hex_of(const guint8 *bytes, gsize size)

@@ -50,6 +50,12 @@ const char *cua_elf_build_id(const CuaElf *elf);
 const char *cua_elf_interpreter(const CuaElf *elf);
 /* The value of a tag of the dynamic section, or 0. */
 guint64 cua_elf_tag(const CuaElf *elf, gint64 tag);
+/* For the tags whose presence is all that they say. */
+gboolean cua_elf_has_tag(const CuaElf *elf, gint64 tag);
+/* The program headers. */
+const Elf64_Phdr *cua_elf_segments(const CuaElf *elf, gsize *count);
+/* The entries of .dynsym, as they are. */
+const Elf64_Sym *cua_elf_dynamic_entries(CuaElf *elf, gsize *count);
 /* The file's bytes at `address`, or NULL; `size` gets how many follow in that segment. */
 const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 

@@ -100,6 +100,13 @@ const CuaElfTable *cua_elf_table(CuaElf *elf, CuaTableKind kind)
     return table;
 }
 
+const Elf64_Sym *cua_elf_dynamic_entries(CuaElf *elf, gsize *count)
+{
+    const CuaElfTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);
+    *count = table->count;
+    return table->entries;
+}
+
 static gboolean copy_from(const CuaElf *elf, guint64 address, void *record, gsize size)
 {
     gsize room;

@@ -231,6 +231,19 @@ static void text_relocations_are_left_alone(void **state G_GNUC_UNUSED)
     assert_int_equal(probe_of(bench->elf, "absolute").way, CUA_WAY_UNPROBED);
 }
 
+static void an_exported_label_is_respected_without_section_headers(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(PlanBench) bench = plan_bench_new(shapes, "");
+    size_t size;
+    const char *image = elf_rawfile(cua_elf_handle(bench->elf), &size);
+    Elf64_Ehdr *header = g_memdup2(image, size);
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    g_autoptr(GBytes) bytes = g_bytes_new_take(header, size);
+    g_autoptr(CuaElf) elf = cua_elf_open_bytes(bytes, "libbare.so", NULL);
+    assert_int_equal(probe_of(elf, "plain").way, CUA_WAY_JUMP);
+    assert_int_equal(probe_of(elf, "two_doors").way, CUA_WAY_SHORT_JUMP);
+}
+
 static CuaElf *open_module_at(const void *address)
 {
     Dl_info info;
@@ -288,6 +301,7 @@ int main(void)
         cmocka_unit_test(imports_count_in_every_layout_and_under_entry_probes),
         cmocka_unit_test(own_calls_bypass_the_gate_but_not_an_interposer),
         cmocka_unit_test(text_relocations_are_left_alone),
+        cmocka_unit_test(an_exported_label_is_respected_without_section_headers),
         cmocka_unit_test(glibc_is_planned_as_the_recorders_need),
         cmocka_unit_test(a_quick_look_at_well_known_functions_gives_the_same_plan),
     };

@@ -1,7 +1,6 @@
 #include "tracer/plan/layout.h"
 
 #include <gelf.h>
-#include <string.h>
 
 #include "tracer/plan/plan.h"
 
@@ -25,7 +24,7 @@ CuaRange cua_layout_find_section(CuaElf *elf, const char *name)
     return (CuaRange){0};
 }
 
-static void add_segment(CuaLayout *layout, const GElf_Phdr *header)
+static void add_segment(CuaLayout *layout, const Elf64_Phdr *header)
 {
     if (header->p_vaddr > ADDRESS_MAX || header->p_memsz > ADDRESS_MAX)
         return;
@@ -80,24 +79,13 @@ static void narrow_to_sections(CuaLayout *layout)
     }
 }
 
-static void read_dynamic(CuaLayout *layout, guint64 address)
+static void read_dynamic(CuaLayout *layout)
 {
-    gsize size;
-    const guint8 *bytes = cua_elf_bytes_at(layout->elf, address, &size);
-    guint64 relocations_size = 0;
-    for (gsize at = 0; bytes && at + sizeof(Elf64_Dyn) <= size; at += sizeof(Elf64_Dyn)) {
-        Elf64_Dyn row;
-        memcpy(&row, bytes + at, sizeof row);
-        if (row.d_tag == DT_NULL)
-            break;
-        if (row.d_tag == DT_RELA)
-            layout->relocations.start = row.d_un.d_ptr;
-        else if (row.d_tag == DT_RELASZ)
-            relocations_size = row.d_un.d_val;
-        else if (row.d_tag == DT_TEXTREL || (row.d_tag == DT_FLAGS && row.d_un.d_val & DF_TEXTREL))
-            layout->has_text_relocations = TRUE;
-    }
-    layout->relocations.end = layout->relocations.start + relocations_size;
+    const CuaElf *elf = layout->elf;
+    guint64 relocations = cua_elf_tag(elf, DT_RELA);
+    layout->relocations = (CuaRange){relocations, relocations + cua_elf_tag(elf, DT_RELASZ)};
+    layout->has_text_relocations =
+        cua_elf_has_tag(elf, DT_TEXTREL) || (cua_elf_tag(elf, DT_FLAGS) & DF_TEXTREL);
 }
 
 CuaLayout *cua_layout_new(CuaElf *elf)
@@ -107,23 +95,22 @@ CuaLayout *cua_layout_new(CuaElf *elf)
     layout->span.start = G_MAXUINT64;
     layout->segments = g_array_new(FALSE, FALSE, sizeof(CuaCodeSegment));
 
-    Elf *handle = cua_elf_handle(elf);
     GElf_Ehdr file;
-    if (gelf_getehdr(handle, &file)) {
+    if (gelf_getehdr(cua_elf_handle(elf), &file)) {
         layout->entry_point = file.e_entry;
         layout->is_fixed = file.e_type == ET_EXEC;
     }
 
     guint64 frame_header = 0;
-    GElf_Phdr header;
-    for (int i = 0; gelf_getphdr(handle, i, &header); i++) {
-        if (header.p_type == PT_LOAD)
-            add_segment(layout, &header);
-        else if (header.p_type == PT_DYNAMIC)
-            read_dynamic(layout, header.p_vaddr);
-        else if (header.p_type == PT_GNU_EH_FRAME)
-            frame_header = header.p_vaddr;
+    gsize count;
+    const Elf64_Phdr *headers = cua_elf_segments(elf, &count);
+    for (gsize i = 0; i < count; i++) {
+        if (headers[i].p_type == PT_LOAD)
+            add_segment(layout, &headers[i]);
+        else if (headers[i].p_type == PT_GNU_EH_FRAME)
+            frame_header = headers[i].p_vaddr;
     }
+    read_dynamic(layout);
     if (layout->span.start > layout->span.end ||
         layout->span.end - layout->span.start > CUA_PLAN_REACH) {
         layout->span = (CuaRange){0};

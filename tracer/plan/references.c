@@ -1,7 +1,5 @@
 #include "tracer/plan/references.h"
 
-#include <gelf.h>
-
 #include "format/compare.h"
 
 enum { LOCAL_REACH = 1024 };
@@ -56,18 +54,12 @@ static int compare_hits(const void *left, const void *right)
 /* Assembly exports labels without calling them functions, and other modules may call them. */
 static void scan_symbols(const CuaLayout *layout, const CuaMarks *watched, GArray *hits)
 {
-    Elf *handle = cua_elf_handle(layout->elf);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(handle, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-            continue;
-        Elf_Data *table = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(table, i, &symbol); i++)
-            if (GELF_ST_TYPE(symbol.st_info) != STT_TLS && cua_marks_has(watched, symbol.st_value))
-                g_array_append_vals(hits, &(CuaScanHit){symbol.st_value, 0}, 1);
-        return;
-    }
+    gsize count;
+    const Elf64_Sym *symbols = cua_elf_dynamic_entries(layout->elf, &count);
+    for (gsize i = 0; i < count; i++)
+        if (ELF64_ST_TYPE(symbols[i].st_info) != STT_TLS &&
+            cua_marks_has(watched, symbols[i].st_value))
+            g_array_append_vals(hits, &(CuaScanHit){symbols[i].st_value, 0}, 1);
 }
 
 static void scan_segment(CuaReferences *references, const CuaCodeSegment *segment,
