@@ -155,7 +155,7 @@ static const char *read_header(CuaElf *elf)
         return "is not an ELF program or library";
     elf->image = (const guint8 *)elf_rawfile(elf->handle, &elf->image_size);
     const Elf64_Ehdr *header = elf64_getehdr(elf->handle);
-    if (!elf->image || !header || header->e_machine != CUA_ELF_MACHINE ||
+    if (!elf->image || !header || header->e_machine != CUA_ELF_MACHINE_NUMBER ||
         header->e_ident[EI_DATA] != ELFDATA2LSB)
         return "is not built for " CUA_ELF_MACHINE_NAME;
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)

@@ -4,7 +4,7 @@ CuaCode *cua_code_new(const CuaLayout *layout, gboolean with_symbols)
 {
     CuaCode *code = g_new0(CuaCode, 1);
     code->layout = layout;
-    code->decoder = cua_decoder_new();
+    code->decoder = cua_instruction_decoder_new();
     if (with_symbols)
         code->symbols = cua_elf_functions(layout->elf, &code->symbol_count);
     code->surveys = g_hash_table_new(NULL, NULL);
@@ -14,7 +14,7 @@ CuaCode *cua_code_new(const CuaLayout *layout, gboolean with_symbols)
 
 void cua_code_free(CuaCode *code)
 {
-    cua_decoder_free(code->decoder);
+    cua_instruction_decoder_free(code->decoder);
     g_hash_table_unref(code->surveys);
     cua_marks_clear(&code->starts);
     g_free(code);

@@ -204,7 +204,7 @@ static gboolean is_return_place(const CuaBreakpoint *breakpoint)
     const guint8 *before = cua_elf_bytes_at(
         breakpoint->file->elf, breakpoint->address - breakpoint->bias - CUA_CALL_SIZE_MAX, &size);
     return before && size > CUA_CALL_SIZE_MAX &&
-           cua_code_is_return_place(before + CUA_CALL_SIZE_MAX, size - CUA_CALL_SIZE_MAX);
+           cua_opcodes_is_return_place(before + CUA_CALL_SIZE_MAX, size - CUA_CALL_SIZE_MAX);
 }
 
 static gboolean displace(CuaBreakpoints *breakpoints, CuaBreakpoint *breakpoint)

@@ -173,7 +173,7 @@ static gboolean has_run(const CuaTracee *tracee, guint64 address)
     gsize size;
     CuaFile *file = cua_space_file_at(tracee->group->image->space, address, &bias);
     const guint8 *code = file ? cua_elf_bytes_at(file->elf, address - bias, &size) : NULL;
-    return code && !cua_code_is_trap_sized(code, size);
+    return code && !cua_opcodes_is_trap_sized(code, size);
 }
 
 static gboolean repeat_for_cost(CuaTracee *tracee, const CuaTrapPlace *place, guint64 time_ns)
@@ -205,7 +205,7 @@ static guint64 earliest_ns(const CuaTracee *tracee, guint64 found_ns)
 gboolean cua_hits_take(CuaTracee *tracee, const siginfo_t *info, CuaRegisters *registers,
                        guint64 time_ns)
 {
-    guint64 address = cua_registers_pc(registers) - CUA_TRAP_SIZE;
+    guint64 address = cua_registers_pc(registers) - CUA_TRAP_ADVANCE;
     CuaTrapPlace place;
     if (!cua_ptrace_image_trap_at(tracee->group->image, address, &place))
         return FALSE;

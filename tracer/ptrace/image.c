@@ -200,7 +200,7 @@ guint64 cua_ptrace_image_way_out(const CuaPtraceImage *image, guint64 pc)
             return pc;
         gboolean indirect;
         if (!cua_space_read(image->space, pc, code, size) ||
-            !cua_code_passes_on(code, size, pc, &pc, &indirect) ||
+            !cua_opcodes_passes_on(code, size, pc, &pc, &indirect) ||
             (indirect && !cua_space_read(image->space, pc, &pc, sizeof pc)))
             return 0;
     }

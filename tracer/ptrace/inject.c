@@ -51,7 +51,7 @@ guint64 cua_inject_gadget(CuaTracee *tracee)
         gsize size = mapping->end - mapping->start;
         g_autofree guint8 *code = g_malloc(size);
         gssize offset = cua_tracee_read(tracee, mapping->start, code, size)
-                            ? cua_code_find_gadget(code, size)
+                            ? cua_opcodes_find_gadget(code, size)
                             : -1;
         if (offset >= 0)
             group->gadget = mapping->start + offset;
@@ -136,7 +136,7 @@ static gboolean pass_signal(CuaTracee *tracee, int signal, CuaRegisters *registe
         tracee->signal = signal;
         return TRUE;
     }
-    guint64 address = cua_registers_pc(registers) - CUA_TRAP_SIZE;
+    guint64 address = cua_registers_pc(registers) - CUA_TRAP_ADVANCE;
     CuaTrapPlace place;
     if (signal != SIGTRAP || !cua_ptrace_image_trap_at(tracee->group->image, address, &place))
         return FALSE;

@@ -41,15 +41,15 @@ guint64 cua_registers_ready_call(CuaRegisters *registers, guint64 function);
 gboolean cua_registers_returned_to(const CuaRegisters *registers, guint64 gadget, guint64 *result);
 
 /* The offset of bytes in `code` that make a system call, or -1. */
-gssize cua_code_find_gadget(const guint8 *code, gsize size);
+gssize cua_opcodes_find_gadget(const guint8 *code, gsize size);
 /* Whether the first instruction is no longer than a trap. */
-gboolean cua_code_is_trap_sized(const guint8 *code, gsize size);
+gboolean cua_opcodes_is_trap_sized(const guint8 *code, gsize size);
 /* Whether `code` can be returned to. The CUA_CALL_SIZE_MAX bytes before it must be readable. */
-gboolean cua_code_is_return_place(const guint8 *code, gsize size);
+gboolean cua_opcodes_is_return_place(const guint8 *code, gsize size);
 /* If the instruction at `pc` only passes control on, gives the next address, or else with
  * `indirect` the address of a word that holds it. */
-gboolean cua_code_passes_on(const guint8 *code, gsize size, guint64 pc, guint64 *next,
-                            gboolean *indirect);
+gboolean cua_opcodes_passes_on(const guint8 *code, gsize size, guint64 pc, guint64 *next,
+                               gboolean *indirect);
 
 /* An instruction that loads the number of a system call which is made right after. */
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct {
 } CuaSyscallPlace;
 
 /* Appends the places in `code`, which lies at `address`, that make system call `number`. */
-void cua_code_find_syscalls(const guint8 *code, gsize size, guint64 address, guint32 number,
-                            GArray *places);
+void cua_opcodes_find_syscalls(const guint8 *code, gsize size, guint64 address, guint32 number,
+                               GArray *places);
 /* Does what the instruction at such a place does. */
 void cua_registers_load_number(CuaRegisters *registers, guint64 address, guint32 number);

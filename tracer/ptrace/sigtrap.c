@@ -26,8 +26,8 @@ static GArray *find_places(CuaElf *elf)
         const guint8 *code = cua_elf_bytes_at(elf, segment.p_vaddr, &size);
         if (!code)
             continue;
-        cua_code_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigprocmask, places);
-        cua_code_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigaction, places);
+        cua_opcodes_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigprocmask, places);
+        cua_opcodes_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigaction, places);
     }
     return places;
 }

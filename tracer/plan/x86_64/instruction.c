@@ -17,7 +17,7 @@ struct CuaInstructionDecoder {
     GArray *forms;
 };
 
-CuaInstructionDecoder *cua_decoder_new(void)
+CuaInstructionDecoder *cua_instruction_decoder_new(void)
 {
     CuaInstructionDecoder *decoder = g_new(CuaInstructionDecoder, 1);
     decoder->nodes = g_array_sized_new(FALSE, TRUE, sizeof(Node), 256);
@@ -26,7 +26,7 @@ CuaInstructionDecoder *cua_decoder_new(void)
     return decoder;
 }
 
-void cua_decoder_free(CuaInstructionDecoder *decoder)
+void cua_instruction_decoder_free(CuaInstructionDecoder *decoder)
 {
     g_array_unref(decoder->nodes);
     g_array_unref(decoder->forms);

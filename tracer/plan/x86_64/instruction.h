@@ -74,8 +74,8 @@ typedef struct {
 
 typedef struct CuaInstructionDecoder CuaInstructionDecoder;
 
-CuaInstructionDecoder *cua_decoder_new(void);
-void cua_decoder_free(CuaInstructionDecoder *decoder);
+CuaInstructionDecoder *cua_instruction_decoder_new(void);
+void cua_instruction_decoder_free(CuaInstructionDecoder *decoder);
 
 /* FALSE if the `size` bytes begin with no valid instruction. `decoder` may be NULL. */
 gboolean cua_instruction_decode(CuaInstructionDecoder *decoder, const guint8 *bytes, gsize size,

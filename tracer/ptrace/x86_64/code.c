@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "tracer/plan/x86_64/instruction.h"
+
 enum {
     LOAD_EAX = 0xb8,
     PREFIX_HIGH_REGISTER = 0x41,
@@ -15,19 +17,19 @@ static gboolean decode(const guint8 *code, gsize size, ZydisDecodedInstruction *
     return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, instruction));
 }
 
-gssize cua_code_find_gadget(const guint8 *code, gsize size)
+gssize cua_opcodes_find_gadget(const guint8 *code, gsize size)
 {
     const guint8 *found = memmem(code, size, "\x0f\x05", 2);
     return found ? found - code : -1;
 }
 
-gboolean cua_code_is_trap_sized(const guint8 *code, gsize size)
+gboolean cua_opcodes_is_trap_sized(const guint8 *code, gsize size)
 {
     ZydisDecodedInstruction instruction;
     return decode(code, size, &instruction) && instruction.length == CUA_TRAP_SIZE;
 }
 
-gboolean cua_code_is_return_place(const guint8 *code, gsize size)
+gboolean cua_opcodes_is_return_place(const guint8 *code, gsize size)
 {
     /* The kernel has signal handlers return to `mov $SYS_rt_sigreturn, %rax`. */
     static const guint8 sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0};
@@ -42,8 +44,8 @@ gboolean cua_code_is_return_place(const guint8 *code, gsize size)
     return FALSE;
 }
 
-gboolean cua_code_passes_on(const guint8 *code, gsize size, guint64 pc, guint64 *next,
-                            gboolean *indirect)
+gboolean cua_opcodes_passes_on(const guint8 *code, gsize size, guint64 pc, guint64 *next,
+                               gboolean *indirect)
 {
     ZydisDecodedInstruction instruction;
     if (!decode(code, size, &instruction))
@@ -73,8 +75,8 @@ static gboolean runs_into_syscall(const guint8 *code, const guint8 *end)
     return FALSE;
 }
 
-void cua_code_find_syscalls(const guint8 *code, gsize size, guint64 address, guint32 number,
-                            GArray *places)
+void cua_opcodes_find_syscalls(const guint8 *code, gsize size, guint64 address, guint32 number,
+                               GArray *places)
 {
     guint8 load[1 + sizeof number] = {LOAD_EAX};
     memcpy(load + 1, &number, sizeof number);

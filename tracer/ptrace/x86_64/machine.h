@@ -15,7 +15,7 @@ typedef struct {
 
 enum {
     CUA_TRAP_BYTE = 0xcc,
-    CUA_TRAP_SIZE = 1,     /* how far the program counter has moved when a trap is reported */
+    CUA_TRAP_ADVANCE = 1,  /* how far the program counter has moved when a trap is reported */
     CUA_RED_ZONE = 128,    /* bytes below the stack pointer that belong to the running function */
     CUA_CALL_SIZE_MAX = 7, /* without prefixes */
 };
