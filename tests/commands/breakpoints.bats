@@ -73,6 +73,13 @@ survives() {
     counted api_load 20 20
 }
 
+@test "bytes that only look like the start of a system call get no breakpoint" {
+    build hazards
+    survives lookalike --probe breakpoint
+    strip --keep-symbol=api_step hazards
+    survives lookalike --probe breakpoint
+}
+
 @test "a loop that begins at a return address does not trap in every round" {
     build hazards
     survives loop-at-return --probe breakpoint

@@ -149,6 +149,18 @@ CuaSurvey cua_code_survey(CuaCode *code, const CuaUnit *unit)
     return found;
 }
 
+gboolean cua_code_starts_instruction(CuaCode *code, guint64 address)
+{
+    enum { RUN_UP_BYTES = 1024 };
+    CuaUnit unit;
+    if (!cua_code_unit(code, address, &unit))
+        return FALSE;
+    guint64 at = address - MIN(address - unit.range.start, (guint64)RUN_UP_BYTES);
+    for (CuaInstruction instruction; at < address;)
+        at = cua_code_decode(code, at, &instruction) ? instruction.end : at + 1;
+    return at == address;
+}
+
 gboolean cua_code_instruction_over(CuaCode *code, guint64 address, CuaInstruction *instruction)
 {
     CuaUnit unit;

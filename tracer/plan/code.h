@@ -49,5 +49,8 @@ gboolean cua_code_is_named(const CuaCode *code, const CuaSymbol *first,
 guint64 cua_code_next_start(const CuaCode *code, guint64 address);
 /* Decodes the whole unit, once. */
 CuaSurvey cua_code_survey(CuaCode *code, const CuaUnit *unit);
+/* Whether an instruction begins at `address`, in any unit and at a bounded cost. Far into a unit,
+ * this counts on decoding to fall into step. */
+gboolean cua_code_starts_instruction(CuaCode *code, guint64 address);
 /* The instruction that covers `address`. FALSE unless its unit is clean. */
 gboolean cua_code_instruction_over(CuaCode *code, guint64 address, CuaInstruction *instruction);

@@ -30,6 +30,7 @@ typedef struct {
 /* Borrows `elf`. */
 CuaLayout *cua_layout_new(CuaElf *elf);
 void cua_layout_free(CuaLayout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaLayout, cua_layout_free)
 
 /* The executable segment that holds `address`, or NULL. */
 const CuaCodeSegment *cua_layout_segment(const CuaLayout *layout, guint64 address);

@@ -57,7 +57,8 @@ typedef struct {
     guint32 number;
 } CuaSyscallPlace;
 
-/* Appends the places in `code`, which lies at `address`, that make system call `number`. */
+/* Appends the places in `code`, which lies at `address`, that make system call `number`.
+ * It goes by bytes alone, so a place may be the middle of some other instruction. */
 void cua_opcodes_find_syscalls(const guint8 *code, gsize size, guint64 address, guint32 number,
                                GArray *places);
 /* Does what the instruction at such a place does. */

@@ -1,8 +1,8 @@
 #include "tracer/ptrace/sigtrap.h"
 
-#include <gelf.h>
 #include <sys/syscall.h>
 
+#include "tracer/plan/code.h"
 #include "tracer/proc.h"
 #include "tracer/ptrace/image.h"
 #include "tracer/ptrace/inject.h"
@@ -17,18 +17,19 @@ enum { SEARCHED_PROGRAM_BYTES = 8 << 20 };
 
 static GArray *find_places(CuaElf *elf)
 {
+    static const guint32 numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction};
+    g_autoptr(CuaLayout) layout = cua_layout_new(elf);
     GArray *places = g_array_new(FALSE, FALSE, sizeof(CuaSyscallPlace));
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(cua_elf_handle(elf), i, &segment); i++) {
-        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
-            continue;
-        gsize size;
-        const guint8 *code = cua_elf_bytes_at(elf, segment.p_vaddr, &size);
-        if (!code)
-            continue;
-        cua_opcodes_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigprocmask, places);
-        cua_opcodes_find_syscalls(code, size, segment.p_vaddr, SYS_rt_sigaction, places);
+    for (guint i = 0; i < layout->segments->len; i++) {
+        const CuaCodeSegment *segment = &g_array_index(layout->segments, CuaCodeSegment, i);
+        for (gsize k = 0; k < G_N_ELEMENTS(numbers); k++)
+            cua_opcodes_find_syscalls(segment->bytes, segment->slack - segment->range.start,
+                                      segment->range.start, numbers[k], places);
     }
+    g_autoptr(CuaCode) code = cua_code_new(layout, FALSE);
+    for (guint i = places->len; i-- > 0;)
+        if (!cua_code_starts_instruction(code, g_array_index(places, CuaSyscallPlace, i).address))
+            g_array_remove_index(places, i);
     return places;
 }
 

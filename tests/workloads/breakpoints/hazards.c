@@ -160,6 +160,20 @@ static void ignored_signals(void)
     api_step(0);
 }
 
+/* long store_before_syscall(void): the store ends in the bytes of `mov $SYS_rt_sigprocmask, %eax`.
+ */
+long store_before_syscall(void);
+__asm__(".text\n.type store_before_syscall, @function\n"
+        "store_before_syscall: push %rbp\n mov %rsp, %rbp\n movq $0, -0x48(%rbp)\n"
+        "movl $14, -0x48(%rbp)\n mov $39, %eax\n syscall\n mov -0x48(%rbp), %rax\n pop %rbp\n ret\n"
+        ".size store_before_syscall, . - store_before_syscall\n");
+
+static void lookalike(void)
+{
+    REQUIRE(store_before_syscall() == 14);
+    api_step(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -170,6 +184,7 @@ int main(int argc, char **argv)
         {"ignored-trap", ignored_trap},
         {"trap-among-threads", trap_among_threads},
         {"faults", faults},
+        {"lookalike", lookalike},
         {"loop-at-return", loop_at_return},
         {"ignored-signals", ignored_signals},
     };

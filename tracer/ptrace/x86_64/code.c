@@ -6,7 +6,6 @@
 
 enum {
     LOAD_EAX = 0xb8,
-    PREFIX_HIGH_REGISTER = 0x41,
     INSTRUCTIONS_BEFORE_SYSCALL = 8,
 };
 
@@ -82,9 +81,7 @@ void cua_opcodes_find_syscalls(const guint8 *code, gsize size, guint64 address, 
     memcpy(load + 1, &number, sizeof number);
     const guint8 *end = code + size;
     for (const guint8 *at = code; (at = memmem(at, end - at, load, sizeof load)); at++) {
-        /* Behind that prefix, these bytes are the middle of a load of r8d. */
-        if (at == code || at[-1] == PREFIX_HIGH_REGISTER ||
-            !runs_into_syscall(at + sizeof load, end))
+        if (!runs_into_syscall(at + sizeof load, end))
             continue;
         CuaSyscallPlace place = {address + (at - code), number};
         g_array_append_val(places, place);
