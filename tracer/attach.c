@@ -8,7 +8,7 @@
 #include "tracer/proc.h"
 #include "tracer/ptrace/ptracer.h"
 #include "tracer/ptrace/refusal.h"
-#include "tracer/ptrace/status.h"
+#include "tracer/status.h"
 
 /* A process that has ended but is not reaped yet shows only in /proc, which is read this often. */
 enum { LIFE_CHECK_NS = 100 * 1000 * 1000 };

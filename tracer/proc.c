@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "tracer/status.h"
+
 /* g_file_get_contents() would go through stdio, at twice the system calls. */
 char *cua_proc_read(pid_t pid, const char *name, gsize *size)
 {
@@ -51,9 +53,8 @@ gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size)
 
 static gboolean knows_itself_as(pid_t task, pid_t own)
 {
-    g_autofree char *numbers = cua_proc_status_field(task, "NSpid");
-    const char *last = numbers ? strrchr(numbers, '\t') : NULL;
-    return last && strtol(last, NULL, 10) == own;
+    CuaStatus status;
+    return cua_status_read(task, &status) && status.is_nested && status.own_tid == own;
 }
 
 GArray *cua_proc_threads(pid_t pid)

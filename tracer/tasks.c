@@ -11,6 +11,7 @@
 #include "tracer/proc.h"
 #include "tracer/secrets.h"
 #include "tracer/space.h"
+#include "tracer/status.h"
 #include "tracer/waits/waits.h"
 
 enum {
@@ -347,11 +348,9 @@ static gboolean died_in_a_call(const CuaProcess *process, guint64 now_ns)
     if (!calls->depth || process->end.end_ns || process->threads->len > 1 ||
         calls->last_ns + SWEEP_NS > now_ns)
         return FALSE;
-    g_autofree char *state = cua_proc_status_field(process->pid, "State");
-    if (!state || *state != 'Z')
-        return FALSE;
-    g_autofree char *threads = cua_proc_status_field(process->pid, "Threads");
-    return g_strcmp0(threads, "1") == 0;
+    CuaStatus status;
+    return cua_status_read(process->pid, &status) && status.state == 'Z' &&
+           status.thread_count == 1;
 }
 
 static void check_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)

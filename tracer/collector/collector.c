@@ -10,6 +10,7 @@
 
 #include "format/compare.h"
 #include "tracer/proc.h"
+#include "tracer/status.h"
 
 enum {
     BUSY_POLL_NS = 100000,
@@ -265,9 +266,9 @@ gboolean cua_collector_accept(CuaCollector *collector, const CuaGuestImage *only
 
 static gboolean has_our_filters(pid_t tid)
 {
-    g_autofree char *ours = cua_proc_status_field(getpid(), "Seccomp_filters");
-    g_autofree char *theirs = cua_proc_status_field(tid, "Seccomp_filters");
-    return ours && g_strcmp0(ours, theirs) == 0;
+    CuaStatus ours, theirs;
+    return cua_status_read(getpid(), &ours) && ours.has_filter_count &&
+           cua_status_read(tid, &theirs) && ours.seccomp_filters == theirs.seccomp_filters;
 }
 
 /* A thread that spins on a full ring takes a core from us, so we let it sleep if that is safe. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tracer/ptrace/status.h"
 #include "tracer/record.h"
+#include "tracer/status.h"
 
 gboolean cua_refusal_is_alive(pid_t pid)
 {

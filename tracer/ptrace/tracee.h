@@ -9,8 +9,8 @@
 #include "tracer/ptrace/cost.h"
 #include "tracer/ptrace/machine.h"
 #include "tracer/ptrace/ptracer.h"
-#include "tracer/ptrace/status.h"
 #include "tracer/ptrace/stops.h"
+#include "tracer/status.h"
 
 typedef struct CuaPtraceImage CuaPtraceImage;
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tracer/proc.h"
+#include "tracer/status.h"
 
 /* A process with a guest speaks for itself, unless it makes raw system calls. */
 #define GUEST_CHECK_NS (50 * CUA_MS)
@@ -63,12 +64,11 @@ static guint64 start_of(const CuaProcessState *owner, const CuaProcStat *stat, g
     return CLAMP(stat->start_ns, earliest_ns, MAX(now_ns, earliest_ns));
 }
 
-/* A task's number in its own pid namespace is the last of several. */
+/* A task's number in its own pid namespace. */
 static pid_t own_number(pid_t tid)
 {
-    g_autofree char *numbers = cua_proc_status_field(tid, "NSpid");
-    const char *last = numbers ? strrchr(numbers, '\t') : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : tid;
+    CuaStatus status;
+    return cua_status_read(tid, &status) ? status.own_tid : tid;
 }
 
 static void find_threads(CuaProcessState *owner, guint64 now_ns)

@@ -1,4 +1,4 @@
-#include "tracer/ptrace/status.h"
+#include "tracer/status.h"
 
 #include <stdlib.h>
 
@@ -12,6 +12,13 @@ static guint64 last_number(const char *text, const char *label, guint base, guin
         return absent;
     const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
     return tab ? g_ascii_strtoull(tab + 1, NULL, base) : absent;
+}
+
+static gboolean has_several_numbers(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    const char *first = line ? line + strlen(label) : "";
+    return first[strcspn(first, "\t\n")] == '\t';
 }
 
 gboolean cua_status_read(pid_t tid, CuaStatus *status)
@@ -33,6 +40,7 @@ gboolean cua_status_read(pid_t tid, CuaStatus *status)
         .tracer_pid = (pid_t)last_number(text, "\nTracerPid:", 10, 0),
         .own_pid = (pid_t)last_number(text, "\nNStgid:", 10, pid),
         .own_tid = (pid_t)last_number(text, "\nNSpid:", 10, tid),
+        .is_nested = has_several_numbers(text, "\nNSpid:\t"),
         .uid = (uid_t)strtoul(uids + strlen("\nUid:\t"), NULL, 10),
         .thread_count = (guint)last_number(text, "\nThreads:", 10, 1),
         .blocked = last_number(text, "\nSigBlk:", 16, 0),
@@ -40,6 +48,7 @@ gboolean cua_status_read(pid_t tid, CuaStatus *status)
         .ignored = last_number(text, "\nSigIgn:", 16, 0),
         .caught = last_number(text, "\nSigCgt:", 16, 0),
         .seccomp_filters = mode ? MAX(last_number(text, "\nSeccomp_filters:", 10, 1), 1) : 0,
+        .has_filter_count = strstr(text, "\nSeccomp_filters:") != NULL,
     };
     const char *name = text + strlen("Name:\t");
     memcpy(status->name, name, MIN(strcspn(name, "\n"), sizeof status->name - 1));
