@@ -73,3 +73,17 @@ const CuaImport *cua_elf_imports(CuaElf *elf, gsize *count);
 
 /* Whether it names code that the compiler moved out of a function: jumped to, never called. */
 gboolean cua_is_cold_part(const char *name);
+
+/* How many of `symbols`, which are sorted by address, start below `address`. */
+static inline gsize cua_symbols_count_below(const CuaSymbol *symbols, gsize count, guint64 address)
+{
+    gsize low = 0, high = count;
+    while (low < high) {
+        gsize middle = (low + high) / 2;
+        if (symbols[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -124,16 +124,9 @@ const CuaSymbol *cua_elf_function_at(CuaElf *elf, guint64 address)
         for (gsize i = 0; i < count; i++)
             elf->reach[i] = MAX(end_of(&functions[i]), i > 0 ? elf->reach[i - 1] : 0);
     }
-    gsize low = 0, high = count;
-    while (low < high) {
-        gsize middle = low + (high - low) / 2;
-        if (functions[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     const CuaSymbol *found = NULL;
-    for (gsize i = low; i-- > 0 && elf->reach[i] > address;) {
+    for (gsize i = cua_symbols_count_below(functions, count, address + 1);
+         i-- > 0 && elf->reach[i] > address;) {
         if (found && functions[i].address != found->address)
             break;
         if (address < end_of(&functions[i]))

@@ -44,15 +44,7 @@ gboolean cua_code_can_copy(const CuaCode *code, const CuaInstruction *instructio
 
 static gsize count_symbols_below(const CuaCode *code, guint64 address)
 {
-    gsize low = 0, high = code->symbol_count;
-    while (low < high) {
-        gsize middle = (low + high) / 2;
-        if (code->symbols[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return cua_symbols_count_below(code->symbols, code->symbol_count, address);
 }
 
 const CuaSymbol *cua_code_symbol(const CuaCode *code, guint64 address)
