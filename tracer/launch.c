@@ -112,9 +112,8 @@ static gboolean start(CuaSession *session, const Command *command, GError **erro
         /* The ptracer waits for its tracees itself, and a signal for each stop would slow it. */
         gboolean only_ptrace = command->under_ptrace && !session->collector;
         cua_signals_forward(pid, only_ptrace ? NULL : cua_session_doorbell(session));
-        started =
-            (!command->under_ptrace || cua_ptracer_adopt(session->ptracer, NULL, pid, error)) &&
-            await_exec(command, pid, ends[0], error);
+        started = (!command->under_ptrace || cua_ptracer_adopt(session->ptracer, pid, error)) &&
+                  await_exec(command, pid, ends[0], error);
     }
     close(ends[0]);
     if (!started && pid > 0) {

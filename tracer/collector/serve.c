@@ -139,7 +139,7 @@ static void adopt(CuaFeed *feed, pid_t pid)
     CuaProcess *process = cua_feed_process_of(feed, pid, cua_now_ns());
     pid_t task = process == feed->thread->process ? feed->thread->tid : process->pid;
     /* If this fails, the process is named as unseen when it ends. */
-    cua_ptracer_adopt(feed->collector->session->ptracer, process, task, NULL);
+    cua_ptracer_adopt(feed->collector->session->ptracer, task, NULL);
 }
 
 static void serve(CuaFeed *feed)

@@ -5,10 +5,10 @@
 CuaPtracer *cua_ptracer_new(CuaSession *session);
 void cua_ptracer_free(CuaPtracer *ptracer);
 
-/* Task `tid` of `process` is waiting, and will exec next. From that exec on, the process and all
- * its descendants are recorded with breakpoints, and their images described. `process` may be NULL
- * for the command itself, if session->tasks has it under `tid` by the first serve. */
-gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process, pid_t tid, GError **error);
+/* Task `tid` is waiting, and will exec next. From that exec on, its process and all descendants are
+ * recorded with breakpoints, and their images described. session->tasks must know the process by
+ * the first serve. */
+gboolean cua_ptracer_adopt(CuaPtracer *ptracer, pid_t tid, GError **error);
 /* A process with jump probes is about to get an int3. Its threads and forks are traced from now
  * on, each until it execs; at a trap they are sent to CuaHit.resume. Does nothing the second time.
  */

@@ -82,8 +82,7 @@ gboolean cua_ptracer_seize(CuaPtracer *ptracer, pid_t pid, GError **error)
     return seize(ptracer, pid, TRUE, error) != NULL;
 }
 
-gboolean cua_ptracer_adopt(CuaPtracer *ptracer, CuaProcess *process G_GNUC_UNUSED, pid_t tid,
-                           GError **error)
+gboolean cua_ptracer_adopt(CuaPtracer *ptracer, pid_t tid, GError **error)
 {
     CuaStatus status = {.pid = tid};
     cua_status_read(tid, &status);
