@@ -198,11 +198,7 @@ static gboolean map(CuaDriver *driver, guint64 address, gsize size)
     const guint64 arguments[CUA_ARGUMENT_COUNT] = {
         address, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
         G_MAXUINT64};
-    gint64 result = cua_inject_syscall(tracee, SYS_mmap, arguments);
-    /* Before Linux 4.17 the address is only a hint. */
-    if (result > 0 && (guint64)result != address)
-        unmap(driver, result, size);
-    return (guint64)result == address;
+    return (guint64)cua_inject_syscall(tracee, SYS_mmap, arguments) == address;
 }
 
 static gboolean hold(CuaDriver *driver G_GNUC_UNUSED)
