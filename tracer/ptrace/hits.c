@@ -103,7 +103,7 @@ static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegiste
     const CuaRecordOptions *options = &tracee->ptracer->session->options;
     const CuaPtraceImage *image = tracee->group->image;
     const CuaProbe *probe = place->hit.probe;
-    guint64 stack = cua_registers_stack(registers);
+    guint64 stack = cua_registers_return_slot(registers);
     guint64 return_address = 0;
     cua_space_read(image->space, stack, &return_address, sizeof return_address);
 
@@ -132,7 +132,7 @@ static void enter(CuaTracee *tracee, const CuaTrapPlace *place, const CuaRegiste
 static gboolean leave(CuaTracee *tracee, CuaBreakpoint *breakpoint, const CuaRegisters *registers,
                       guint64 time_ns)
 {
-    guint64 stack = cua_registers_stack(registers) - sizeof(guint64);
+    guint64 stack = cua_registers_used_return_slot(registers);
     if (!cua_breakpoints_returned(tracee->group->image->breakpoints, breakpoint, stack))
         return FALSE;
     guint64 result = cua_registers_result(registers);

@@ -19,6 +19,9 @@ gboolean cua_registers_are_native(const CuaRegisters *registers);
 guint64 cua_registers_pc(const CuaRegisters *registers);
 void cua_registers_set_pc(CuaRegisters *registers, guint64 pc);
 guint64 cua_registers_stack(const CuaRegisters *registers);
+/* Where a call's return address lies: at its first instruction, and just after it has returned. */
+guint64 cua_registers_return_slot(const CuaRegisters *registers);
+guint64 cua_registers_used_return_slot(const CuaRegisters *registers);
 guint64 cua_registers_thread_pointer(const CuaRegisters *registers);
 /* Of a function or a system call. */
 guint64 cua_registers_result(const CuaRegisters *registers);

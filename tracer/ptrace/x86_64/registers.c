@@ -64,6 +64,16 @@ guint64 cua_registers_stack(const CuaRegisters *registers)
     return registers->rsp;
 }
 
+guint64 cua_registers_return_slot(const CuaRegisters *registers)
+{
+    return registers->rsp;
+}
+
+guint64 cua_registers_used_return_slot(const CuaRegisters *registers)
+{
+    return registers->rsp - sizeof(guint64);
+}
+
 guint64 cua_registers_thread_pointer(const CuaRegisters *registers)
 {
     return registers->fs_base;
