@@ -1,5 +1,6 @@
 #!/usr/bin/python3
-"""Checks the folder rules of docs/architecture.md in the tree at ROOT (the current folder)."""
+"""Checks the folder rules of docs/architecture.md in the tree at ROOT (the current folder), and
+that no two files define a type of the same name."""
 
 import argparse
 import re
@@ -27,6 +28,12 @@ MACHINE_WORD = re.compile(
     r"\b(?:Zydis\w*|ZYDIS_\w+|user_regs_struct|user_fpregs_struct|REG_R\w{1,2}|UNW_X86_64_\w+"
     r"|__builtin_ia32_\w+|_mm\d*_\w+|__rdtscp?|\w*intrin\.h|orig_rax)\b"
     r"|(?:\.|->)(?:r[abcd]x|r[sd]i|r[sbi]p|r[89]|r1[0-5]|eflags)\b")
+# A body under a tag, the name after a body, a function type, or an alias. `typedef struct A A;`
+# only declares.
+TYPE_DEFINITION = re.compile(
+    r"^(?:typedef )?(?:struct|union|enum) (Cua\w+) \{|^(?:typedef .*)?\} (Cua\w+);"
+    r"|^typedef [^;{(]*\(\*(Cua\w+)\)|^typedef (?!\w+ (\w+) \4;)[^;{(]*\b(Cua\w+)[;(\[]",
+    re.MULTILINE)
 
 Fault = tuple[int, str]  # an offset into the file, and the complaint
 
@@ -67,10 +74,19 @@ def machine_faults(path: Path, text: str) -> Iterator[Fault]:
         yield match.start(), f"{match[0]} {where}"
 
 
-def complaints_about(root: Path, path: Path) -> Iterator[str]:
+def type_faults(path: Path, code: str, homes: dict[str, Path]) -> Iterator[Fault]:
+    """`homes` has the file of each type that was seen so far."""
+    places = {match[match.lastindex or 0]: match.start()
+              for match in TYPE_DEFINITION.finditer(code)}
+    for name, offset in places.items():
+        if homes.setdefault(name, path) != path:
+            yield offset, f"{name} is defined in {homes[name]} too"
+
+
+def complaints_about(root: Path, path: Path, homes: dict[str, Path]) -> Iterator[str]:
     text = (root / path).read_text()
     code = blanked(text, keep_strings=True)
-    faults = list(include_faults(path, code))
+    faults = [*include_faults(path, code), *type_faults(path, code, homes)]
     if path.parts[0] == "preload":
         faults += guest_faults(root, code, set())
     if MACHINE_FOLDER not in path.parts:
@@ -87,7 +103,8 @@ def main() -> int:
     paths = sorted(path.relative_to(root) for folder in MAY_INCLUDE
                    for path in (root / folder).rglob("*")
                    if path.suffix in (".c", ".h", ".S", ".def"))
-    complaints = [line for path in paths for line in complaints_about(root, path)]
+    homes: dict[str, Path] = {}
+    complaints = [line for path in paths for line in complaints_about(root, path, homes)]
     for line in complaints:
         print(line, file=sys.stderr)
     return 1 if complaints else 0

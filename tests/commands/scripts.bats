@@ -75,3 +75,13 @@ need() {
     [ "$(cut -d' ' -f1 <<<"$output" | xargs)" = \
         "analyzer/a.c:1: preload/a.c:1: tracer/a.c:1: tracer/a.c:2: tracer/a.c:3:" ]
 }
+
+@test "a type may be declared anywhere, but defined only once" {
+    mkdir analyzer tracer
+    printf '%s\n' 'typedef struct CuaA CuaA;' 'typedef struct {' '} CuaB;' 'typedef enum { X } CuaC;' \
+        'typedef void (*CuaD)(CuaA *a);' 'typedef int CuaE;' 'struct CuaF {' '};' |
+        tee analyzer/a.h >tracer/a.h
+    run -1 "$ROOT/scripts/check_folders.py"
+    [ "$(cut -d' ' -f2 <<<"$output" | xargs)" = "CuaB CuaC CuaD CuaE CuaF" ]
+    [ "${lines[0]}" = "tracer/a.h:3: CuaB is defined in analyzer/a.h too" ]
+}
