@@ -143,14 +143,24 @@ static gsize plain_length(const char *name)
     return end - name;
 }
 
+/* Without -W, readelf shortens names, and demangled ones at times without its mark. Of
+ * "operator delete(void*)" it may leave just "operato". */
+static gboolean may_be_cut(const CuaRow *row)
+{
+    return row->address &&
+           (row->name[plain_length(row->name)] != '\0' || g_str_has_prefix("operator", row->name));
+}
+
 static void index_line(CuaList *list, CuaLine *line, const char *name, const CuaRow *row)
 {
-    /* Without -W, readelf shortens names; the row's address makes up for that. */
-    if (row->address && g_str_has_suffix(name, CUT_MARK)) {
-        gssize size = (gssize)(strlen(name) - strlen(CUT_MARK));
+    /* The row's address makes up for what is missing. */
+    if (may_be_cut(row)) {
+        gboolean is_marked = g_str_has_suffix(name, CUT_MARK);
+        gssize size = (gssize)(strlen(name) - (is_marked ? strlen(CUT_MARK) : 0));
         add_key(list, list->cut, GSIZE_TO_POINTER(row->address), line)->pattern =
             g_string_chunk_insert_len(list->strings, name, size);
-        return;
+        if (is_marked)
+            return;
     }
     add_key(list, list->names, name, line);
     guint start = cua_name_start(name);
@@ -194,7 +204,7 @@ static gboolean add_name(CuaList *list, const CuaRow *row, gboolean excludes, GE
     g_autofree char *joined =
         version ? g_strconcat(row->name, is_default ? "@@" : "@", version, NULL) : NULL;
     const char *text = joined ? joined : row->name;
-    if (g_hash_table_contains(list->seen[excludes], text) && !g_str_has_suffix(row->name, CUT_MARK))
+    if (g_hash_table_contains(list->seen[excludes], text) && !may_be_cut(row))
         return TRUE;
 
     CuaLine *line = g_new(CuaLine, 1);

@@ -32,8 +32,8 @@ places() {
         nm -D "$library" | awk '$2 ~ /^[TWi]$/ { print $3 }' | places "$library" >expected
         [ "$(wc -l <expected)" -ge 7 ]
         for tool in "nm -D" "nm -DC" "nm -DA" "nm -DP" "nm -DCA" "nm -DS" "objdump -T" "objdump -TC" \
-            "readelf -W --dyn-syms" "readelf --dyn-syms" "readelf -WC --dyn-syms" "cua symbols" \
-            "cua symbols -C"; do
+            "readelf -W --dyn-syms" "readelf --dyn-syms" "readelf -WC --dyn-syms" \
+            "readelf -C --dyn-syms" "cua symbols" "cua symbols -C"; do
             echo "$tool $library"
             $tool "$library" | places "$library" | diff expected -
         done
@@ -54,6 +54,12 @@ places() {
     { printf 'int %s(void) { return 1; }\n' "${names[@]}" main; echo 'int T = 1;'; } | cc -x c - -o prog
     [ "$(nm -P prog | grep -E '^(.|deadbeef) ' | probed)" = "${names[*]}" ]
     [ "$(printf 'g T 1139\nt B 4010\n0000000000001139 T a\nT b\n' | probed)" = "a b g" ]
+}
+
+@test "demangled names that readelf cuts short without a mark" {
+    c++ -O1 -fPIC -shared -o lib-shapes.so "$WORKLOADS/lists/shapes.cc"
+    cc -x c - -o prog -Wl,--no-as-needed,-rpath,"$PWD" -L. -l-shapes <<<'int main(void) { return 0; }'
+    [ "$(readelf -C --dyn-syms lib-shapes.so | probed)" = "$(nm -D lib-shapes.so | probed)" ]
 }
 
 @test "demangled names, versions, globs and exclusions" {
