@@ -20,8 +20,9 @@ outline() {
         s/( resumed>).*/\1/'
 }
 
+# Newer versions of ltrace list the last system call too.
 counts() {
-    awk 'NF == 5 && $4 ~ /^[0-9]+$/ { print $5, $4 }' "$1" | sort
+    awk 'NF == 5 && $4 ~ /^[0-9]+$/ && $5 != "exit_group" { print $5, $4 }' "$1" | sort
 }
 
 # compare VIEW OPTION... PROGRAM...
@@ -37,10 +38,11 @@ compare() {
 
 # compare_imports VIEW OPTION PROGRAM...: the same for all the imports that ltrace can see. It is
 # blind to those that the program calls through the GOT, which here include malloc and free.
+# Newer versions garble the lines of fortified printf calls.
 compare_imports() {
     local blind
     blind=$(readelf -rW "$(command -v "$3")" | awk '/GLOB_DAT/ { sub(/@.*/, "", $5); printf "-%s", $5 }')
-    compare "$1" "$2" -e "*@MAIN$blind" "${@:3}"
+    compare "$1" "$2" -e "*@MAIN$blind-__*printf_chk" "${@:3}"
 }
 
 @test "the calls of real programs, in order and nested" {

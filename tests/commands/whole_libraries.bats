@@ -148,5 +148,6 @@ print(zlib.crc32(zlib.decompress(zlib.compress(data))), zlib.adler32(data))'
     printf '%s\n' "Dir \"$PWD\";" "Dir::State::status \"$PWD/status\";" \
         'Dir::Cache::pkgcache "";' 'Dir::Cache::srcpkgcache "";' 'APT::Architectures { "amd64"; };' >apt.conf
     mkdir -p etc/apt/{apt.conf.d,preferences.d,sources.list.d} var/lib/apt/lists
-    APT_CONFIG=$PWD/apt.conf counts_agree libapt-pkg.so.6.0 apt-cache depends sample
+    library=$(ldd /usr/bin/apt-cache | awk '/libapt-pkg/ { print $1 }')
+    APT_CONFIG=$PWD/apt.conf counts_agree "$library" apt-cache depends sample
 }

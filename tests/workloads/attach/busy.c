@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,13 +64,14 @@ static void start_thread(void)
 static void start_children(void)
 {
     int status;
-    pid_t child = fork();
+    /* Not posix_spawn or, from glibc 2.41 on, fork: they block SIGCHLD for a moment, which wakes
+     * other threads by itself. */
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0) {
         compute_once(NULL);
         _exit(3);
     }
     require(waitpid(child, &status, 0) == child && status == 3 << 8, "a forked child");
-    /* Not posix_spawn: it blocks SIGCHLD for a moment, which wakes other threads by itself. */
     child = vfork();
     if (child == 0)
         _exit(execl("/bin/true", "true", NULL));
