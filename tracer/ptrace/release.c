@@ -54,9 +54,13 @@ static void forget(CuaTracee *tracee)
     cua_group_set_image(tracee->group, NULL);
 }
 
-static gboolean is_in_vfork(void *tid G_GNUC_UNUSED, void *tracee, void *data G_GNUC_UNUSED)
+/* The parent of a vfork child comes to a halt only some stops after the child is free. */
+static gboolean is_freeing_from_vfork(void *tid G_GNUC_UNUSED, void *value,
+                                      void *data G_GNUC_UNUSED)
 {
-    return ((const CuaTracee *)tracee)->in_vfork;
+    const CuaTracee *tracee = value;
+    return tracee->in_vfork || (!tracee->frozen && !tracee->exiting &&
+                                cua_proc_has_child(tracee->group->pid, tracee->tid, 0));
 }
 
 static void serve_while_any(CuaPtracer *ptracer, GHRFunc is_awaited)
@@ -144,7 +148,7 @@ void cua_ptracer_release(CuaPtracer *ptracer)
     for (guint i = 0; i < all->len; i++)
         forget(all->pdata[i]);
     let_frozen_go(ptracer, TRUE);
-    serve_while_any(ptracer, is_in_vfork);
+    serve_while_any(ptracer, is_freeing_from_vfork);
     let_frozen_go(ptracer, FALSE);
     serve_while_any(ptracer, is_straggler);
     end_transfers(ptracer);

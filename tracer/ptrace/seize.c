@@ -14,13 +14,11 @@
 #include "tracer/ptrace/refusal.h"
 #include "tracer/ptrace/sigtrap.h"
 
-enum { LOADER_TRIES = 500, LOADER_TURN_NS = 2000000 };
+enum { CHILDLESS_ROUNDS = 2, LOADER_TRIES = 500, LOADER_TURN_NS = 2000000 };
 
 /* Returns 0, ESRCH for a thread that needs no seizing, or why it was refused. */
 static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid)
 {
-    if (cua_tracee_find(ptracer, tid))
-        return ESRCH;
     if (ptrace(PTRACE_SEIZE, tid, NULL, (long)CUA_PTRACE_OPTIONS) == 0) {
         cua_tracee_add(ptracer, cua_group_get(ptracer, pid), tid);
         return 0;
@@ -33,43 +31,44 @@ static int seize_thread(CuaPtracer *ptracer, pid_t pid, pid_t tid)
     return matters ? refusal : ESRCH;
 }
 
-/* Once the thread that forked a child is traced, that child's SIGCHLD is no longer discarded, and
- * could wake a thread that is not traced yet. So such threads come last. */
-static GArray *threads_in_order(pid_t pid)
+/* Seizes the threads that are not ours yet, with `childless` only those. Returns how many, or else
+ * minus the reason of a refusal. */
+static int seize_round(CuaPtracer *ptracer, pid_t pid, gboolean childless, gboolean stop)
 {
-    g_autoptr(GArray) all = cua_proc_threads(pid);
-    GArray *ordered = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    guint childless = 0;
-    for (guint i = 0; i < all->len; i++) {
-        pid_t tid = g_array_index(all, pid_t, i);
-        g_array_insert_val(ordered, cua_proc_has_child(pid, tid, 0) ? ordered->len : childless++,
-                           tid);
+    g_autoptr(GArray) tids = cua_proc_threads(pid);
+    g_autoptr(GArray) seized = g_array_sized_new(FALSE, FALSE, sizeof(pid_t), tids->len);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        if (cua_tracee_find(ptracer, tid) || (childless && cua_proc_has_child(pid, tid, 0)))
+            continue;
+        int refusal = seize_thread(ptracer, pid, tid);
+        if (refusal == 0)
+            g_array_append_val(seized, tid);
+        else if (refusal != ESRCH)
+            return -refusal;
     }
-    return ordered;
+    /* Only now: the SIGCHLD of a thread that is stopped goes to another, traced or not. */
+    for (guint i = 0; stop && i < seized->len; i++)
+        ptrace(PTRACE_INTERRUPT, g_array_index(seized, pid_t, i), NULL, NULL);
+    return (int)seized->len;
 }
 
 /* Puts every thread of `pid` under ptrace, and with `stop` asks each to stop. */
 static CuaGroup *seize(CuaPtracer *ptracer, pid_t pid, gboolean stop, GError **error)
 {
-    /* Only threads that are not ours yet start threads that are not, and the kernel's list may
+    /* Once the thread that forked a child is traced, that child's SIGCHLD is no longer discarded,
+     * and could wake a thread that is not stopped yet. So such threads come last.
+     *
+     * Only threads that are not ours yet start threads that are not, and the kernel's list may
      * skip one while another ends; so go on until two rounds in a row find nothing. */
-    for (guint idle_rounds = 0; idle_rounds < 2; idle_rounds++) {
-        g_autoptr(GArray) tids =
-            cua_group_find(ptracer, pid) ? cua_proc_threads(pid) : threads_in_order(pid);
-        g_autoptr(GArray) seized = g_array_sized_new(FALSE, FALSE, sizeof(pid_t), tids->len);
-        for (guint i = 0; i < tids->len; i++) {
-            int refusal = seize_thread(ptracer, pid, g_array_index(tids, pid_t, i));
-            if (refusal == 0) {
-                g_array_append_val(seized, g_array_index(tids, pid_t, i));
-                idle_rounds = 0;
-            } else if (refusal != ESRCH) {
-                cua_refusal_explain(pid, refusal, error);
-                return NULL;
-            }
+    for (guint round = 0, idle_rounds = 0; idle_rounds < 2; round++) {
+        gboolean childless = round < CHILDLESS_ROUNDS;
+        int count = seize_round(ptracer, pid, childless, stop);
+        if (count < 0) {
+            cua_refusal_explain(pid, -count, error);
+            return NULL;
         }
-        /* Only now: the SIGCHLD of a thread that is stopped goes to another, traced or not. */
-        for (guint i = 0; stop && i < seized->len; i++)
-            ptrace(PTRACE_INTERRUPT, g_array_index(seized, pid_t, i), NULL, NULL);
+        idle_rounds = count || childless ? 0 : idle_rounds + 1;
     }
     CuaGroup *group = cua_group_find(ptracer, pid);
     if (!group)
