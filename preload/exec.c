@@ -143,6 +143,8 @@ static long follow(CuaExecCall exec, char *const *envp)
         cua_ask(CUA_ASK_ADOPT, (uint64_t)pid, 0);
     if (kind != CUA_EXEC_WITH_GUEST)
         describe(pid, exec.path ? exec.path : "", exec.argv, envp);
+    if (kind != CUA_EXEC_WITH_GUEST && cua_may_sleep(NULL)) /* the sampler has to take over */
+        cua_tracer_wake();
 
     /* After a fork that ran no handlers, this may be a vfork child of the process that owns the
      * memory. That one outlives the exec, and must then still find itself unknown. */

@@ -57,6 +57,8 @@ static void take_exec(CuaFeed *feed, const CuaExecMessage *message)
     CuaProcess *process = cua_feed_process_of(feed, message->pid, time_ns);
     process->exec_ns = process->began_ns = time_ns;
     process->exec_kind = message->kind;
+    if (message->kind != CUA_EXEC_WITH_GUEST && feed->collector->session->waits)
+        cua_waits_sample_soon(feed->collector->session->waits);
 }
 
 static void take_failed_exec(CuaFeed *feed, pid_t pid)

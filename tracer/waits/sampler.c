@@ -229,9 +229,10 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     waits->round_cost_ns = (7 * waits->round_cost_ns + cost_ns) / 8;
     guint64 pause_ns =
         waits->round_cost_ns * (waits->attached_ns ? ATTACHED_PAUSE_FACTOR : PAUSE_FACTOR);
-    pause_ns = MAX(pause_ns,
-                   MIN(cua_less(now_ns, waits->needed_ns) / CALM_FRACTION, LONGEST_CALM_PERIOD_NS));
-    waits->next_round_ns = now_ns + CLAMP(pause_ns, CUA_SAMPLE_PERIOD_NS, LONGEST_PERIOD_NS);
+    guint64 calm_ns =
+        MIN(cua_less(now_ns, waits->needed_ns) / CALM_FRACTION, LONGEST_CALM_PERIOD_NS);
+    waits->earliest_round_ns = now_ns + CLAMP(pause_ns, CUA_SAMPLE_PERIOD_NS, LONGEST_PERIOD_NS);
+    waits->next_round_ns = MAX(waits->earliest_round_ns, now_ns + calm_ns);
 }
 
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)

@@ -30,9 +30,10 @@ struct CuaWaits {
     GHashTable *variables; /* names, by file and address */
     CuaSpawn spawn;
     guint64 next_round_ns;
-    guint64 needed_ns;     /* when the sampler last saw what no guest would have told */
-    guint64 round_cost_ns; /* a moving average */
-    guint64 attached_ns;   /* tasks that began by now were there before us */
+    guint64 earliest_round_ns; /* by its budget */
+    guint64 needed_ns;         /* when the sampler last saw what no guest would have told */
+    guint64 round_cost_ns;     /* a moving average */
+    guint64 attached_ns;       /* tasks that began by now were there before us */
     guint spare_descriptors;
 };
 

@@ -195,6 +195,13 @@ guint64 cua_waits_sample(CuaWaits *waits, guint64 now_ns)
     return waits->next_round_ns;
 }
 
+void cua_waits_sample_soon(CuaWaits *waits)
+{
+    /* A pause that the sampler's cost asks for stays. */
+    waits->needed_ns = cua_now_ns();
+    waits->next_round_ns = MIN(waits->next_round_ns, waits->earliest_round_ns);
+}
+
 void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent)
 {
     child->runtime = parent->runtime;

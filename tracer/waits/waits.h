@@ -15,6 +15,8 @@ void cua_waits_message(CuaWaits *waits, CuaThread *thread, guint32 kind, const v
 /* Called on every turn, after the rings were drained. Finds tasks that no guest announced, and
  * samples. Returns when it next wants a turn. */
 guint64 cua_waits_sample(CuaWaits *waits, guint64 now_ns);
+/* A program without a guest is about to start. */
+void cua_waits_sample_soon(CuaWaits *waits);
 
 /* From tracer/tasks.c. The ending calls come before the END record, with the ring drained but still
  * there; they send what is pending and free the task's `waits`. */
