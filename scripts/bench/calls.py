@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from .harness import Bench, BenchError, Command, build_loop, calls_in, expect, peak_mb
+from .harness import (LLVM, Bench, BenchError, Command, Race, build_loop, calls_in, expect,
+                      list_exports, peak_mb, report_of, shell)
 from .table import Row
 
 CALLS = 20_000_000
@@ -46,6 +47,27 @@ def breakpoints(bench: Bench, work: str, placement: str) -> Row:
                ratio_at_most=None if placement else 1 / 3)
 
 
+def compiler(bench: Bench) -> Row:
+    """What setting the probes costs is measured on an empty file, and taken off."""
+    list_exports(LLVM, "list")
+    Path("empty.ll").touch()
+    Path("regex.cc").write_text('#include <regex>\nstd::regex make(char *p) { return std::regex(p); }')
+    shell("clang++-14 -O1 -S -emit-llvm -Xclang -disable-llvm-passes regex.cc")
+
+    def race_on(source: str) -> Race:
+        job = f"clang-14 -w -O1 -c {source}"
+        return bench.race(3, plain=job, cua=Command(f"{RECORD} {job}", before=FORGET),
+                          uftrace=Command(f"{UFTRACE} --no-libcall -P .@libLLVM {job}",
+                                          before="rm -rf uftrace.data", every=3))
+
+    idle, busy = race_on("empty.ll"), race_on("regex.ll")
+    calls = {"cua": calls_in("trace"), "uftrace": uftrace_bytes() // UFTRACE_BYTES_A_CALL}
+    cua_ns, uftrace_ns = ((busy.added_s(name) - idle.added_s(name)) / calls[name] * 1e9
+                          for name in calls)
+    return Row(f"clang, which calls {len(report_of('trace')['apis']):,} functions of libLLVM",
+               cua_ns, "ns", ("uftrace", uftrace_ns), ratio_at_most=1 / 3)
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     cores = os.sched_getaffinity(0)
     build_loop()
@@ -58,3 +80,4 @@ def rows(bench: Bench) -> Iterator[Row]:
               peak_mb(f"{RECORD} ./loop {5 * CALLS} 1"), "MB", at_most=64)
     build_loop(many=True)
     yield from jumps(bench, "5,000 functions in turn")
+    yield compiler(bench)

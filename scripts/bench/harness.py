@@ -14,6 +14,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+LLVM = LIBRARIES / "libLLVM-14.so.1"
 
 METHOD = """Times are whole-process wall times. The commands of a row take turns, in an order that
 changes each round. A time is the median over the rounds, and an added time is the median of each

@@ -39,7 +39,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield Row("cua run true, in all", race.time_s("cua") * 1e3, "ms",
               ("strace", race.time_s("strace") * 1e3), at_most=10)
 
-    race = race_on(bench, 9, true_loop(PROCESSES))
+    race = race_on(bench, 21, true_loop(PROCESSES))
     each_ms = 1e3 / PROCESSES
     yield Row("each process of a loop of /bin/true", race.added_s("cua") * each_ms, "ms",
               ("strace", race.added_s("strace") * each_ms), race.doubt_s("cua") * each_ms,
@@ -48,11 +48,11 @@ def rows(bench: Bench) -> Iterator[Row]:
     build_program("requests")
     yield share("a loop of requests on loopback", race_on(bench, 15, "./requests 40000"), 3)
 
-    race = race_on(bench, 15, "cp -r /usr/include copy", before="rm -rf copy")
+    race = race_on(bench, 81, "cp -r /usr/include copy", before="rm -rf copy")
     yield share("copying /usr/include", race, 2)
 
     shell("seq 3500000 >numbers")
-    yield share("CPU-bound work: gzip", race_on(bench, 15, "gzip -9 -c numbers"), 0.5)
+    yield share("CPU-bound work: gzip", race_on(bench, 41, "gzip -9 -c numbers"), 0.5)
 
-    race = race_on(bench, 15, BUILD.format(os.path.abspath("objects")), before="rm -rf objects")
+    race = race_on(bench, 61, BUILD.format(os.path.abspath("objects")), before="rm -rf objects")
     yield share("a build, with make and gcc on every core", race, 1)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .calls import FORGET, RECORD, UFTRACE
-from .harness import (LIBRARIES, Bench, Command, build_loop, expect, list_exports, report_of,
-                      shell)
+from .harness import (LIBRARIES, LLVM, Bench, Command, build_loop, expect, list_exports,
+                      report_of, shell)
 from .table import Row
 
-LLVM = LIBRARIES / "libLLVM-14.so.1"
 CLANG = "clang-14 --version"
 NAMES = 100_000
 COMPILER_RUNS = 1000
