@@ -4,13 +4,14 @@
 #include "analyzer/calls/replay.h"
 #include "analyzer/calls/stats.h"
 
-/* An ordinary call touches only the first 64 bytes. */
+/* An ordinary call touches only the first 64 bytes. The three sums lie apart, or the compiler would
+ * add them as a vector, whose way through memory takes far longer. */
 typedef struct {
     guint64 total_ns;
-    guint64 self_ns;
-    guint64 overhead_ns;
     guint64 min_ns;
+    guint64 self_ns;
     guint64 max_ns;
+    guint64 overhead_ns;
     CuaHistogram histogram;
 
     guint64 max_start_ns;

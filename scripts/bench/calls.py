@@ -51,7 +51,7 @@ def compiler(bench: Bench) -> Row:
     """What setting the probes costs is measured on an empty file, and taken off."""
     list_exports(LLVM, "list")
     Path("empty.ll").touch()
-    Path("regex.cc").write_text('#include <regex>\nstd::regex make(char *p) { return std::regex(p); }')
+    Path("regex.cc").write_text("#include <regex>\nauto make(char *p) { return std::regex(p); }")
     shell("clang++-14 -O1 -S -emit-llvm -Xclang -disable-llvm-passes regex.cc")
 
     def race_on(source: str) -> Race:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from .harness import Bench, Command, build_loop, build_program, list_exports, shell
+from .harness import LLVM, Bench, Command, build_loop, build_program, list_exports, shell
 from .run import true_loop
-from .startup import CLANG, LLVM
+from .startup import CLANG
 from .table import Row
 
 # "About ten times", with room for noise.
