@@ -15,14 +15,17 @@ typedef enum { MEASURE, LOCK } Pass;
 static size_t visit(uintptr_t start, uintptr_t end, Pass pass, int flags)
 {
     bool is_kernels = (intptr_t)start < 0;
-    bool is_ours = start == (uintptr_t)cua_guest.shm ||
-                   (start >= (uintptr_t)__ehdr_start && end <= (uintptr_t)_end + 4095);
+    uintptr_t ours_end = start == (uintptr_t)cua_guest.shm ? end : start;
+    /* The kernel may have joined the last of the guest's mappings with the next one. */
+    uintptr_t guest_end = ((uintptr_t)_end + 4095) & -4096UL;
+    if (start >= (uintptr_t)__ehdr_start && start < guest_end)
+        ours_end = end < guest_end ? end : guest_end;
     /* As in mlockall, pages that cannot be filled in are no error. */
-    if (pass == LOCK && is_ours)
-        CUA_SYSCALL(SYS_munlock, start, end - start);
-    else if (pass == LOCK)
-        CUA_SYSCALL(SYS_mlock2, start, end - start, flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
-    return is_kernels || is_ours ? 0 : end - start;
+    if (pass == LOCK) {
+        CUA_SYSCALL(SYS_munlock, start, ours_end - start);
+        CUA_SYSCALL(SYS_mlock2, ours_end, end - ours_end, flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
+    }
+    return is_kernels ? 0 : end - ours_end;
 }
 
 /* Returns the size of the program's mappings, or 0 if they cannot be listed. */

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t limit;        /* the stub may write a slot at any position below this */
     uint32_t epoch;        /* the image's, while the stub may write by itself */
     uint32_t image;        /* the one that `ring` was claimed in */
-    uint32_t helped_epoch; /* the image's, while cua_ring_try_entry() may write */
+    uint32_t helped_epoch; /* the image's, while the cua_ring_try functions may write */
     uint32_t ticket;
     uint32_t leased_bytes; /* since the thread last calibrated */
     uint64_t limit_ticks;  /* when `limit` was last moved */

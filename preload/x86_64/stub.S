@@ -99,8 +99,8 @@
     jne \slow
 .endm
 
-/* Calls C with the address of the return address in %rdi, and the other arguments as they are. The guest
- * is compiled to touch no vector register. */
+/* Calls C with the address of the return address in %rdi, and the other arguments as they are.
+ * The guest is compiled to touch no vector register. */
 .macro CALL_C above, function
     lea \above(%rsp), %rdi
     lea -RED_ZONE(%rsp), %rsp
@@ -125,8 +125,8 @@
 
     .text
 
-/* Called by a gate (format/x86_64/gate.h), with the stack and the registers of the function's entry.
- * The gate has no unwind information, so ours passes it over. */
+/* Called by a gate (format/x86_64/gate.h), with the stack and the registers of the function's
+ * entry. The gate has no unwind information, so ours passes it over. */
 FUNCTION cua_stub
     .cfi_adjust_cfa_offset 8
     SAVE
@@ -218,12 +218,13 @@ FUNCTION cua_probed_nothing
     jmp 2b
 END cua_probed_nothing
 
+    .section .thunks.calls, "ax", @progbits
+
 /* A thunk is entered with the return address popped, and has no frame. Calls and returns stay
  * paired for the processor's predictor. Unwinders find the real return address through the operand
  * of the `push`, so backtrace() and debuggers see through it:
  *   the CFA is %rsp, plus 8 once the push is done (offset 10 on);
  *   with T = %rip & -16, the return address lies at T + 10 + the 32 bits at T + 6. */
-    .section .thunks.calls, "ax", @progbits
 FUNCTION cua_thunks
     .cfi_personality 0x1b, cua_thunk_personality
     /* def_cfa_expression: breg7 0, breg16 0, lit15, and, lit10, ge, lit3, shl, plus */

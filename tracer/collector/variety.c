@@ -5,8 +5,7 @@
 enum {
     SAMPLE_SLOTS = 1024,
     SLOTS_BETWEEN_SAMPLES = 1 << 16,
-    /* Of the 512 entries in a sample. With about this many sites in turn, both forms cost the same.
-     */
+    /* Of the 512 entries in a sample. Near this many sites in turn, both forms cost alike. */
     MANY_SITES = 384,
     /* A switch rewrites every gate, so this many samples in a row must ask for it. */
     STREAK = 4,
