@@ -165,7 +165,7 @@ static void index_line(CuaList *list, CuaLine *line, const char *name, const Cua
     add_key(list, list->names, name, line);
     guint start = cua_name_start(name);
     list->name_starts[start / 8] |= 1 << start % 8;
-    if (name[plain_length(name)] == '\0')
+    if (row->kind == CUA_ROW_BARE || name[plain_length(name)] == '\0')
         return;
     gboolean is_typed = row->kind == CUA_ROW_NONE;
     g_autofree char *glob = is_typed ? cua_spelling_glob(name) : NULL;
@@ -289,7 +289,8 @@ static gboolean add_line(CuaList *list, char *text, guint *named, GError **error
 {
     if (text[plain_length(text)] == '\0') {
         *named += *text != '\0';
-        return !*text || add_name(list, &(CuaRow){.name = text}, FALSE, error);
+        return !*text ||
+               add_name(list, &(CuaRow){.kind = CUA_ROW_BARE, .name = text}, FALSE, error);
     }
     drop_comment(text);
     text = skip_bullet(g_strstrip(text));

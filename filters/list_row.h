@@ -7,6 +7,7 @@ typedef enum {
     CUA_ROW_IGNORED, /* a heading, or a symbol that is undefined or data */
     CUA_ROW_FUNCTION,
     CUA_ROW_UNTYPED, /* code or data: the row does not say */
+    CUA_ROW_BARE,    /* a symbol as a table has it, and nothing else: it needs no parsing */
 } CuaRowKind;
 
 typedef struct {
