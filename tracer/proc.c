@@ -32,17 +32,6 @@ char *cua_proc_link(pid_t pid, const char *name)
     return g_file_read_link(path, NULL);
 }
 
-char *cua_proc_status_field(pid_t pid, const char *field)
-{
-    g_autofree char *status = cua_proc_read(pid, "status", NULL);
-    g_autofree char *label = g_strdup_printf("\n%s:", field);
-    const char *value = status ? strstr(status, label) : NULL;
-    if (!value)
-        return NULL;
-    value += strlen(label);
-    return g_strchug(g_strndup(value, strcspn(value, "\n")));
-}
-
 gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size)
 {
     struct iovec local = {bytes, size};

@@ -7,8 +7,6 @@
 char *cua_proc_read(pid_t pid, const char *name, gsize *size);
 /* The target of the link /proc/PID/NAME, likewise. */
 char *cua_proc_link(pid_t pid, const char *name);
-/* What follows "FIELD:" and its blanks in /proc/PID/status, up to the line's end; likewise. */
-char *cua_proc_status_field(pid_t pid, const char *field);
 
 /* Copies from the process's memory. Returns how many bytes could be read. */
 gsize cua_proc_peek(pid_t pid, guint64 address, void *bytes, gsize size);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tracer/proc.h"
+#include "tracer/status.h"
 #include "tracer/witness/witness.h"
 
 static volatile pid_t command_pid;
@@ -137,7 +137,7 @@ void cua_signals_share_stop(int stop)
         handle(stop);
     /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT.
      */
-    g_autofree char *state = cua_proc_status_field(command_pid, "State");
-    if (state && g_ascii_toupper(*state) == 'T')
+    CuaStatus status;
+    if (cua_status_read(command_pid, &status) && g_ascii_toupper(status.state) == 'T')
         kill(command_pid, SIGCONT);
 }
