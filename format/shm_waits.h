@@ -11,6 +11,7 @@
 
 #include "format/category.h"
 #include "format/messages.h"
+#include "format/x86_64/registers.h"
 
 /* Wall time in wrapped calls below the threshold. */
 typedef struct {
@@ -57,7 +58,7 @@ typedef struct {
     CuaSums sums;
 } CuaSliceMessage;
 
-enum { CUA_STACK_REGISTERS = 17, CUA_STACK_BYTES = 8192, CUA_STACK_REPAIRS = 24 };
+enum { CUA_STACK_BYTES = 8192, CUA_STACK_REPAIRS = 24 };
 
 /* A return address in the snapshot that a probe had replaced. */
 typedef struct {
@@ -67,7 +68,7 @@ typedef struct {
 
 /* Followed by the repairs, then by the stack from the stack pointer up. */
 typedef struct {
-    uint64_t registers[CUA_STACK_REGISTERS]; /* by DWARF number */
+    uint64_t registers[CUA_REGISTER_COUNT];
     uint64_t stack_pointer;
     uint64_t repair_count;
 } CuaStackMessage;

@@ -1,9 +1,7 @@
 /* Call stacks, unwound from outside and interned as FRAME records with their file and line. */
 #pragma once
+#include "format/x86_64/registers.h"
 #include "tracer/catalog.h"
-
-/* By DWARF number, with the program counter in the return address column. */
-enum { CUA_REGISTER_COUNT = 17 };
 
 /* A thread at one moment: a snapshot, or a tracee that is stopped. */
 typedef struct CuaStackSource CuaStackSource;

@@ -18,7 +18,7 @@ static guint64 clone_flags(const CuaTracee *tracee)
         return flags;
     case SYS_clone3:
         return cua_tracee_read(tracee, flags, &flags, sizeof flags) ? flags : 0;
-    case SYS_vfork:
+    case CUA_SYS_VFORK:
         return CLONE_VM | CLONE_VFORK;
     default:
         return 0;

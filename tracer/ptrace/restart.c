@@ -29,7 +29,7 @@ static guint64 timeout_ns(const CuaTracee *tracee, CuaRegisters *registers, gint
     int limit_ms = (int)*cua_registers_syscall_argument(registers, 3);
     struct timespec limit;
     *result = number == SYS_rt_sigtimedwait ? -EAGAIN : 0;
-    if ((number == SYS_epoll_wait || number == SYS_epoll_pwait) && limit_ms >= 0)
+    if ((number == CUA_SYS_EPOLL_WAIT || number == SYS_epoll_pwait) && limit_ms >= 0)
         return (guint64)limit_ms * CUA_MS;
     if (number != SYS_rt_sigtimedwait && number != SYS_epoll_pwait2)
         return G_MAXUINT64;

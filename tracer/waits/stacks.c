@@ -11,8 +11,6 @@ enum { DEPTH = 32, OUTSIDE_STACK_BYTES = 32 << 10 };
 /* How long the maps of a process are trusted to be complete. */
 #define MAPS_NS (100 * CUA_MS)
 
-G_STATIC_ASSERT((int)CUA_STACK_REGISTERS == (int)CUA_REGISTER_COUNT);
-
 typedef struct {
     CuaStackSource source;
     CuaProcessState *owner;

@@ -1,6 +1,7 @@
 /* The x86-64 part of tracer/ptrace/machine.h. */
 #pragma once
 #include <glib.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 typedef struct user_regs_struct CuaRegisters;
@@ -19,3 +20,6 @@ enum {
     CUA_RED_ZONE = 128,    /* bytes below the stack pointer that belong to the running function */
     CUA_CALL_SIZE_MAX = 7, /* without prefixes */
 };
+
+/* System calls that newer machines do without. */
+enum { CUA_SYS_VFORK = SYS_vfork, CUA_SYS_EPOLL_WAIT = SYS_epoll_wait };
