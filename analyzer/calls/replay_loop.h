@@ -111,6 +111,19 @@ G_ALWAYS_INLINE static inline CuaCall cua_replay_plain_call(const CuaReplayThrea
     };
 }
 
+/* A call that made no other and so needs no frame. Charges it to `parent` and to `debt_ps`. */
+G_ALWAYS_INLINE static inline CuaCall
+cua_replay_charge_leaf(const CuaReplayThread *thread, CuaReplayFrame *parent, const CuaStep *entry,
+                       CuaReplaySite site, guint64 end_ns, guint64 *debt_ps)
+{
+    CuaReplayFrame frame = {entry->value, *debt_ps, 0, entry->site, 0};
+    CuaCall call = cua_replay_plain_call(thread, parent, &frame, site.function, end_ns, *debt_ps);
+    cua_replay_measure(&call, end_ns - call.start_ns, site.cost->inside_ns, 0);
+    parent->children_ns += call.duration_ns;
+    *debt_ps += site.cost->total_ps;
+    return call;
+}
+
 /* Takes an entry with its arguments, if the result and the return come next; no handler is called.
  * Returns the step after those, or NULL if it took nothing. */
 G_ALWAYS_INLINE static inline const CuaStep *cua_replay_leaf(CuaReplay *replay, const CuaStep *step,
@@ -132,16 +145,11 @@ G_ALWAYS_INLINE static inline const CuaStep *cua_replay_leaf(CuaReplay *replay, 
         return NULL;
 
     CuaReplayThread *thread = replay->current;
-    CuaReplayFrame *top = thread->frames + thread->depth;
-    CuaReplayFrame frame = {step->value, thread->debt_ps, 0, step->site, 0};
-    *call = cua_replay_plain_call(thread, top, &frame, site.function, step[RETURN].value,
-                                  thread->debt_ps);
+    *call = cua_replay_charge_leaf(thread, thread->frames + thread->depth, step, site,
+                                   step[RETURN].value, &thread->debt_ps);
     call->flags = CUA_CALL_HAS_DETAILS | CUA_CALL_HAS_RESULT;
     call->arguments = arguments;
     call->result = step[RESULT].value;
-    cua_replay_measure(call, call->end_ns - call->start_ns, site.cost->inside_ns, 0);
-    top->children_ns += call->duration_ns;
-    thread->debt_ps += site.cost->total_ps;
     return step + LENGTH;
 }
 
@@ -175,12 +183,9 @@ cua_replay_plain_steps(CuaReplay *replay, const CuaStep *step, const CuaStep *en
             CuaReplaySite site = sites[frame.site];
             const CuaStep *next = with_details ? step + 1 : cua_replay_past_details(step + 1, last);
             if (G_LIKELY(next->kind == CUA_STEP_RETURN && !open_counts[site.function])) {
-                step = next;
                 CuaCall call =
-                    cua_replay_plain_call(thread, top, &frame, site.function, step->value, debt_ps);
-                cua_replay_measure(&call, call.end_ns - call.start_ns, site.cost->inside_ns, 0);
-                top->children_ns += call.duration_ns;
-                debt_ps += site.cost->total_ps;
+                    cua_replay_charge_leaf(thread, top, step, site, next->value, &debt_ps);
+                step = next;
                 closed(data, &call);
                 continue;
             }

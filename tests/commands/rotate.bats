@@ -29,14 +29,19 @@ has_segment_after() {
     [[ ${all[-1]} > $1 ]]
 }
 
+# Lets one request time out, and ends the recording three segments later.
+stall_and_end() {
+    touch stall
+    wait_until grep -q "timed out" out
+    local so_far=(svc.*.trace)
+    wait_until has_segment $((${#so_far[@]} + 3))
+    end_cua
+}
+
 @test "the story of the manual: the segment in which the configuration server timed out is found" {
     start_recorder -x fetch_config --rotate-calls handle_message:10 --keep 50
     wait_until has_segment 4
-    touch stall
-    wait_until grep -q "timed out" out
-    so_far=(svc.*.trace)
-    wait_until has_segment $((${#so_far[@]} + 3))
-    end_cua
+    stall_and_end
 
     for segment in svc.*.trace; do
         [ "$(api_field "$segment" fetch_config max_ns)" -lt 1900000000 ] || spike=$segment
@@ -76,11 +81,7 @@ has_segment_after() {
 @test "--min-duration takes nothing from a call that crosses a cut" {
     start_recorder -q -x handle_message --rotate 200ms --min-duration 1s
     wait_until has_segment 2
-    touch stall
-    wait_until grep -q "timed out" out
-    so_far=(svc.*.trace)
-    wait_until has_segment $((${#so_far[@]} + 3))
-    end_cua
+    stall_and_end
     cua report --json svc.*.trace >all.json
     jq -c '.apis, .slowest_calls' all.json
     jq -e '.apis[0] | .unfinished <= 1 and .max_ns > 1.9e9 and .self_ns > 1.9e9' all.json

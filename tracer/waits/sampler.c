@@ -205,7 +205,7 @@ static guint64 own_cpu_ns(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * CUA_SECOND + time.tv_nsec;
+    return cua_timespec_ns(time);
 }
 
 void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
