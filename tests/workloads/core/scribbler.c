@@ -30,8 +30,9 @@ int main(int argc, char **argv)
     for (int round = 0; round < 300; round++) {
         if (!steps_are_right(100))
             return 1;
-        CuaRing *ring = &shm->rings[shm->fresh_claimed - 1].ring;
-        uint32_t head = (uint32_t)ring->head, begin = cua_stretch_at(0, head).begin;
+        /* Only slots: noise in the ring's head would send this program's own writes astray. */
+        uint32_t newest = shm->fresh_claimed - 1, head = (uint32_t)shm->rings[newest].ring.head;
+        uint32_t begin = cua_stretch_at(newest, head).begin;
         uint8_t *place = (uint8_t *)shm + head - 1 - random() % 1024;
         if (place >= (uint8_t *)shm + begin)
             *place = (uint8_t)random();
