@@ -15,9 +15,12 @@
 enum {
     BUSY_POLL_NS = 100000,
     CALLS_POLL_NS = 2000000,
-    WAITS_POLL_NS = 50000000,
+    BUSY_WAITS_POLL_NS = 50000000,
+    WAITS_POLL_NS = 200000000,
     /* A turn that drains this many slots finds the program busy with calls. */
     BUSY_SLOTS = 512,
+    /* Likewise with waits, which at a longer pause would fill rings. */
+    BUSY_WAITS_SLOTS = 16384,
     PERMIT_NS = 300000000,
 };
 
@@ -307,6 +310,16 @@ static void find_rings(CuaCollector *collector)
     }
 }
 
+static guint64 next_poll_ns(const CuaCollector *collector, gboolean grew)
+{
+    guint64 slots = collector->drained_slots, longer_ns = 2 * collector->poll_ns;
+    if (!collector->session->options.selection)
+        return slots >= BUSY_WAITS_SLOTS ? BUSY_WAITS_POLL_NS : MIN(longer_ns, WAITS_POLL_NS);
+    if (grew || slots >= BUSY_SLOTS)
+        return slots >= 16UL * BUSY_SLOTS ? BUSY_POLL_NS : 3 * BUSY_POLL_NS;
+    return MIN(longer_ns, CALLS_POLL_NS);
+}
+
 guint64 cua_collector_drain(CuaCollector *collector)
 {
     collector->drained_slots = 0;
@@ -320,11 +333,6 @@ guint64 cua_collector_drain(CuaCollector *collector)
     }
     cua_tasks_flush(collector->session->tasks);
 
-    guint64 idle_ns = collector->session->options.selection ? CALLS_POLL_NS : WAITS_POLL_NS;
-    if (collector->session->options.selection && (grew || collector->drained_slots >= BUSY_SLOTS))
-        collector->poll_ns =
-            collector->drained_slots >= 16 * BUSY_SLOTS ? BUSY_POLL_NS : 3 * BUSY_POLL_NS;
-    else
-        collector->poll_ns = MIN(2 * collector->poll_ns, idle_ns);
+    collector->poll_ns = next_poll_ns(collector, grew);
     return collector->drained_slots > CUA_BUFFER_BYTES / CUA_SLOT_SIZE / 4 ? 0 : collector->poll_ns;
 }

@@ -16,10 +16,11 @@
 /* A round is followed by a pause of this many times its own CPU time. A service that we have
  * attached to is watched for long, and must not miss the core. */
 enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 560 };
-/* While the guests tell all, the pause also grows to this fraction of how long they have done so.
- */
-enum { CALM_FRACTION = 40 };
+/* While the guests tell all, the pause also grows, to a fraction of how long they have done so. It
+ * grows further while the program keeps every core busy, since a round then takes one from it. */
+enum { CALM_FRACTION = 40, CROWDED_FRACTION = 2 };
 #define LONGEST_CALM_PERIOD_NS (40 * CUA_MS)
+#define LONGEST_CROWDED_PERIOD_NS (200 * CUA_MS)
 /* So many turns on a core between two looks are put down to preemption, not to other waits. */
 enum { FEW_RUNS = 3 };
 
@@ -183,6 +184,25 @@ static void look(CuaThreadState *state, guint64 now_ns)
         owner->alive_ns = MAX(owner->alive_ns, span->seen_ns);
 }
 
+static guint count_running(const CuaProcessState *owner)
+{
+    const GPtrArray *threads = owner->process->threads;
+    guint count = 0;
+    for (guint i = 0; i < threads->len; i++) {
+        const CuaThreadState *state = cua_thread_state(owner->waits, threads->pdata[i]);
+        const CuaRing *ring = cua_thread_ring_of(state);
+        count += ring && !ring->waits.since_ticks && !state->span.open && !state->said_goodbye;
+    }
+    return count;
+}
+
+static guint64 calm_pause_ns(const CuaWaits *waits, guint running, guint64 now_ns)
+{
+    guint64 calm_ns = cua_less(now_ns, waits->needed_ns);
+    return running >= waits->cores ? MIN(calm_ns / CROWDED_FRACTION, LONGEST_CROWDED_PERIOD_NS)
+                                   : MIN(calm_ns / CALM_FRACTION, LONGEST_CALM_PERIOD_NS);
+}
+
 static void sample_process(CuaProcessState *owner, guint64 now_ns)
 {
     const GPtrArray *threads = owner->process->threads;
@@ -215,12 +235,16 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
         waits->attached_ns = now_ns;
 
     guint64 cpu_before_ns = own_cpu_ns();
+    guint running = 0;
     for (GList *link = processes->head; link; link = link->next) {
         CuaProcess *process = link->data;
+        CuaProcessState *owner = cua_process_state(process);
+        if (!process->pid || process->gone || owner->is_dead)
+            continue;
         gboolean is_young = process->start_ns + CUA_SAMPLE_PERIOD_NS / 2 > now_ns;
-        if (process->pid && !process->gone && !cua_process_state(process)->is_dead &&
-            (!is_young || waits->attached_ns))
-            sample_process(cua_process_state(process), now_ns);
+        if (!is_young || waits->attached_ns)
+            sample_process(owner, now_ns);
+        running += count_running(owner);
     }
 
     /* One round that opens files or reads debug information must not blind us for long. */
@@ -229,10 +253,9 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     waits->round_cost_ns = (7 * waits->round_cost_ns + cost_ns) / 8;
     guint64 pause_ns =
         waits->round_cost_ns * (waits->attached_ns ? ATTACHED_PAUSE_FACTOR : PAUSE_FACTOR);
-    guint64 calm_ns =
-        MIN(cua_less(now_ns, waits->needed_ns) / CALM_FRACTION, LONGEST_CALM_PERIOD_NS);
     waits->earliest_round_ns = now_ns + CLAMP(pause_ns, CUA_SAMPLE_PERIOD_NS, LONGEST_PERIOD_NS);
-    waits->next_round_ns = MAX(waits->earliest_round_ns, now_ns + calm_ns);
+    waits->next_round_ns =
+        MAX(waits->earliest_round_ns, now_ns + calm_pause_ns(waits, running, now_ns));
 }
 
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)

@@ -34,6 +34,7 @@ struct CuaWaits {
     guint64 needed_ns;         /* when the sampler last saw what no guest would have told */
     guint64 round_cost_ns;     /* a moving average */
     guint64 attached_ns;       /* tasks that began by now were there before us */
+    guint cores;               /* that the command may use */
     guint spare_descriptors;
 };
 

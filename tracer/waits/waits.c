@@ -1,6 +1,7 @@
 /* The entry points: the state of each task, and the way of each message to its handler. */
 #include "tracer/waits/state.h"
 
+#include <sched.h>
 #include <string.h>
 
 /* How long a wait is held back for the thread to reap the child that ended it. */
@@ -14,6 +15,8 @@ CuaWaits *cua_waits_new(CuaSession *session)
     waits->pipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
     waits->scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cua_script_free);
     waits->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    cpu_set_t cores;
+    waits->cores = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : G_MAXUINT;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         waits->spare_descriptors = MIN(limit.rlim_cur / 2, 1 << 16);
