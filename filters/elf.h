@@ -59,6 +59,8 @@ const Elf64_Sym *cua_elf_dynamic_entries(CuaElf *elf, gsize *count);
 /* The file's bytes at `address`, or NULL; `size` gets how many follow in that segment. */
 const guint8 *cua_elf_bytes_at(const CuaElf *elf, guint64 address, gsize *size);
 
+/* Whether it has no .symtab, and no separate debug file with one. */
+gboolean cua_elf_is_stripped(CuaElf *elf);
 /* The functions of .dynsym and .symtab, without repeats, sorted by address. */
 const CuaSymbol *cua_elf_functions(CuaElf *elf, gsize *count);
 /* A function or variable by exact name, the default version first. Builds no table, so a name that

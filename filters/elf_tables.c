@@ -100,6 +100,12 @@ const CuaElfTable *cua_elf_table(CuaElf *elf, CuaTableKind kind)
     return table;
 }
 
+gboolean cua_elf_is_stripped(CuaElf *elf)
+{
+    return !cua_elf_table(elf, CUA_TABLE_STATIC)->count &&
+           !cua_elf_table(elf, CUA_TABLE_DEBUG)->count;
+}
+
 const Elf64_Sym *cua_elf_dynamic_entries(CuaElf *elf, gsize *count)
 {
     const CuaElfTable *table = cua_elf_table(elf, CUA_TABLE_DYNAMIC);

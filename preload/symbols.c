@@ -9,11 +9,20 @@
 
 enum { HIDDEN_VERSION = 0x8000 };
 
+/* The start of a DT_GNU_HASH table; buckets and chains follow the Bloom filter. */
+typedef struct {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    uint32_t filter_words; /* a power of two */
+    uint32_t filter_shift;
+    ElfW(Addr) filter[];
+} GnuHash;
+
 typedef struct {
     const ElfW(Sym) * symbols;
     const char *strings;
     const ElfW(Half) * versions;
-    const uint32_t *gnu_hash;
+    const GnuHash *gnu_hash;
     const uint32_t *sysv_hash;
 } Tables;
 
@@ -51,9 +60,16 @@ static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, const char *name
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    uint32_t bucket_count = tables->gnu_hash[0], first = tables->gnu_hash[1];
-    const uint32_t *buckets = tables->gnu_hash + 4 + tables->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4);
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+    const GnuHash *table = tables->gnu_hash;
+    /* The loader has just used the filter, so it spares most libraries two cache misses. */
+    enum { BITS = 8 * sizeof *table->filter };
+    ElfW(Addr) word = table->filter[hash / BITS & (table->filter_words - 1)];
+    if (!(word >> hash % BITS & word >> (hash >> table->filter_shift) % BITS & 1))
+        return NULL;
+
+    uint32_t bucket_count = table->bucket_count, first = table->first_symbol;
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+    for (uint32_t index = buckets[hash % bucket_count]; index; index++) {
         uint32_t link = buckets[bucket_count + index - first];
         if ((link | 1) == (hash | 1) && defines(tables, index, name))
             return &tables->symbols[index];
@@ -69,7 +85,7 @@ static const ElfW(Sym) * find_in(const struct link_map *map, const char *name)
     if (!tables.symbols || !tables.strings)
         return NULL;
     if (tables.gnu_hash)
-        return find_by_gnu_hash(&tables, name);
+        return tables.gnu_hash->bucket_count ? find_by_gnu_hash(&tables, name) : NULL;
     for (uint32_t index = 1; tables.sysv_hash && index < tables.sysv_hash[1]; index++)
         if (defines(&tables, index, name))
             return &tables.symbols[index];

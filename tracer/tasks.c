@@ -22,6 +22,12 @@ enum {
     GRACE_NS = 30000000,
 };
 
+/* A build passes a few environments to thousands of processes. */
+typedef struct {
+    guint64 hash;
+    GStrv summary;
+} KnownEnvironment;
+
 struct CuaTasks {
     CuaSession *session;
     CuaSteps *steps;
@@ -32,6 +38,7 @@ struct CuaTasks {
     guint32 process_count;
     guint32 thread_count;
     guint64 next_sweep_ns;
+    KnownEnvironment environments[64];
 };
 
 CuaTasks *cua_tasks_new(CuaSession *session)
@@ -51,6 +58,8 @@ void cua_tasks_free(CuaTasks *tasks)
     g_hash_table_unref(tasks->by_pid);
     g_hash_table_unref(tasks->by_id);
     g_hash_table_unref(tasks->by_tid);
+    for (guint i = 0; i < G_N_ELEMENTS(tasks->environments); i++)
+        g_strfreev(tasks->environments[i].summary);
     g_free(tasks);
 }
 
@@ -157,6 +166,16 @@ static CuaStrings strings_of(const char *const *items)
     return (CuaStrings){items, items ? g_strv_length((char **)items) : 0};
 }
 
+static const char *const *summary_of(CuaTasks *tasks, const char *const *environment, guint64 hash)
+{
+    KnownEnvironment *known = &tasks->environments[hash % G_N_ELEMENTS(tasks->environments)];
+    if (!known->summary || known->hash != hash) {
+        g_strfreev(known->summary);
+        *known = (KnownEnvironment){hash, cua_secrets_summarise_environment(environment)};
+    }
+    return (const char *const *)known->summary;
+}
+
 void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, const char *path,
                         const char *cwd, const char *const *argv, const char *const *environment)
 {
@@ -164,8 +183,8 @@ void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, c
     g_auto(GStrv) masked = session->options.keep_secrets ? NULL : cua_secrets_mask_arguments(argv);
     const char *const *shown = masked ? (const char *const *)masked : argv;
     guint64 hash = cua_secrets_hash_environment(environment);
-    g_auto(GStrv) summary =
-        hash == process->environment_hash ? NULL : cua_secrets_summarise_environment(environment);
+    const char *const *summary =
+        hash == process->environment_hash ? NULL : summary_of(tasks, environment, hash);
     process->environment_hash = hash;
 
     char *program = g_strdup(path);
@@ -173,7 +192,7 @@ void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, c
     process->program = program;
     time_ns = MAX(time_ns, process->start_ns);
     CUA_PUT(session->sink, EXEC, exec, process->id, time_ns, program, cwd, strings_of(shown),
-            strings_of((const char *const *)summary));
+            strings_of(summary));
     if (session->waits)
         cua_waits_described(session->waits, process, time_ns, argv, cwd);
 }

@@ -58,6 +58,11 @@ void cua_stack_source_start(CuaStackSource *source, guint64 stack_pointer, guint
     source->registers[UNW_REG_IP] = pc;
 }
 
+guint64 cua_stack_source_pc(const CuaStackSource *source)
+{
+    return source->registers[UNW_REG_IP];
+}
+
 static void free_module(gpointer data)
 {
     Module *module = data;

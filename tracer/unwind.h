@@ -15,6 +15,7 @@ struct CuaStackSource {
 
 /* For a thread of which only these two registers are known. */
 void cua_stack_source_start(CuaStackSource *source, guint64 stack_pointer, guint64 pc);
+guint64 cua_stack_source_pc(const CuaStackSource *source);
 
 /* Does no work until the first stack. */
 CuaUnwinder *cua_unwinder_new(CuaSession *session);

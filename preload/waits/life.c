@@ -114,10 +114,14 @@ static const char *read_number(const char *text, uint64_t *number)
     return text;
 }
 
-/* Only the process's file has the threads that are gone, but it has the reaped children too. */
+/* Only the process's file has the threads that are gone, and it costs less to open. But it has the
+ * reaped children too. */
 static void read_kernel_byte_counts(CuaExitMessage *message)
 {
-    const char *path = cua_waits.threaded ? "/proc/self/io" : "/proc/thread-self/io";
+    CuaUsage children;
+    cua_life_read_usage(RUSAGE_CHILDREN, &children);
+    const char *path =
+        cua_waits.threaded || !children.page_faults ? "/proc/self/io" : "/proc/thread-self/io";
     long fd = CUA_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;

@@ -84,9 +84,10 @@ static CuaFile *file_of(CuaProcessState *owner, Library *library)
 
 static gboolean holds(CuaFile *file, guint64 address)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(cua_elf_handle(file->elf), i, &segment); i++)
-        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_memsz)
+    gsize count;
+    const Elf64_Phdr *segments = cua_elf_segments(file->elf, &count);
+    for (gsize i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD && address - segments[i].p_vaddr < segments[i].p_memsz)
             return TRUE;
     return FALSE;
 }

@@ -86,6 +86,16 @@ void cua_stack_forget(CuaThreadState *state)
     g_clear_pointer(&state->script_line, g_free);
 }
 
+/* A compiler driver waits for its children from the depths of a stripped program. Unwinding that
+ * would cost more than all else in its process, and give only addresses. */
+static gboolean is_nameless(CuaProcessState *owner, guint64 address)
+{
+    guint64 bias;
+    CuaFile *file = cua_libraries_file_at(owner, address, &bias);
+    return file && file == cua_libraries_program(owner) && cua_elf_is_stripped(file->elf) &&
+           !cua_unwinder_has_lines(owner->waits->session->unwinder, file);
+}
+
 void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft)
 {
     if (!state->snapshot) {
@@ -109,6 +119,9 @@ void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft)
         .repair_count = message->repair_count,
     };
     memcpy(snapshot.source.registers, message->registers, sizeof message->registers);
+    if (draft->category == CUA_CHILD && is_nameless(cua_process_state(state->thread->process),
+                                                    cua_stack_source_pc(&snapshot.source)))
+        snapshot.size = 0;
     unwind(state, &snapshot, draft);
 }
 
