@@ -372,10 +372,12 @@ static gboolean died_in_a_call(const CuaProcess *process, guint64 now_ns)
            status.thread_count == 1;
 }
 
+/* The time of an end is read after the check. Were it earlier than the task's last words, which may
+ * be undrained yet, those would be taken for another's with the same number. */
 static void check_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
 {
     if (task_has_gone(process->pid, process->pid)) {
-        cua_process_gone(process, now_ns);
+        cua_process_gone(process, cua_now_ns());
         return;
     }
     if (died_in_a_call(process, now_ns))
@@ -383,7 +385,7 @@ static void check_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
     for (guint i = process->threads->len; i-- > 1;) {
         CuaThread *thread = process->threads->pdata[i];
         if (task_has_gone(process->pid, thread->tid))
-            free_thread(tasks, thread, now_ns);
+            free_thread(tasks, thread, cua_now_ns());
     }
 }
 

@@ -148,6 +148,13 @@ END
     holds '.processes[0] | .written_bytes < 1000 and .max_rss_bytes < 33554432'
 }
 
+@test "each process is recorded once, however cua is interrupted" {
+    for _ in 1 2 3 4; do
+        record sh "$WORKLOADS/waits/crowd.sh" 1000
+        holds '.notes == [] and (.processes | length == 3005 and all(.exit_status == 0))'
+    done
+}
+
 @test "a cached read is CPU time" {
     head -c 64M /dev/zero >data
     sync data
