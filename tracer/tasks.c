@@ -384,8 +384,14 @@ static void check_process(CuaTasks *tasks, CuaProcess *process, guint64 now_ns)
         process->end.end_ns = now_ns;
     for (guint i = process->threads->len; i-- > 1;) {
         CuaThread *thread = process->threads->pdata[i];
-        if (task_has_gone(process->pid, thread->tid))
+        if (!thread->is_due && !task_has_gone(process->pid, thread->tid))
+            continue;
+        thread->end_ns = thread->end_ns ?: cua_now_ns();
+        /* One that was found in /proc may have a ring that is yet to be taken in. */
+        if (thread->is_due || thread->feed || !process->has_guest)
             free_thread(tasks, thread, cua_now_ns());
+        else
+            thread->is_due = TRUE;
     }
 }
 

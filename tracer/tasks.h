@@ -42,8 +42,9 @@ typedef struct CuaThread {
     pid_t own_tid;
     CuaProcess *process;
     guint64 start_ns;
-    guint64 end_ns; /* whoever learns it fills it in */
-    char name[16];  /* likewise */
+    guint64 end_ns;  /* whoever learns it fills it in */
+    char name[16];   /* likewise */
+    gboolean is_due; /* the next sweep frees it */
     CuaCallStack calls;
     CuaFeed *feed; /* its ring, if it has one */
     void *ptrace;

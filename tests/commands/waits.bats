@@ -155,6 +155,14 @@ END
     done
 }
 
+@test "forks in quick succession each have their name, their status and their wait" {
+    # shellcheck disable=SC2016
+    record bash -c 'for _ in {1..200}; do sh -c "(exit 3); kill -9 \$\$"; done; true'
+    holds '[.processes[] | select(.argv[0] == "sh") | .exit_status] | group_by(.) |
+        map([.[0], length]) == [[3, 200], [137, 200]]'
+    events wait 'map(select(.category == "child" and .peer_process == 0)) | length < 20'
+}
+
 @test "a cached read is CPU time" {
     head -c 64M /dev/zero >data
     sync data

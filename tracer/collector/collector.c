@@ -323,12 +323,13 @@ static guint64 next_poll_ns(const CuaCollector *collector, gboolean grew)
 guint64 cua_collector_drain(CuaCollector *collector)
 {
     collector->drained_slots = 0;
+    guint64 greeted_ns = cua_now_ns();
     gboolean grew = cua_collector_accept(collector, NULL);
     find_rings(collector);
     for (GList *link = collector->live.head; link; link = link->next) {
         CuaFeed *feed = link->data;
         if (cua_feed_is_behind(feed))
-            cua_feed_drain(feed);
+            cua_feed_drain_greeted(feed, greeted_ns);
         tend(feed);
     }
     cua_tasks_flush(collector->session->tasks);

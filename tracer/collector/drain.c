@@ -16,11 +16,12 @@ enum {
 typedef enum { TAKEN, LATER, UNKNOWN_SITE, NONSENSE } Outcome;
 
 typedef struct {
-    guint64 until_ns;  /* later calls stay in the ring */
-    guint64 latest_ns; /* no true time can be later */
+    guint64 until_ns;   /* later calls stay in the ring */
+    guint64 greeted_ns; /* so do later messages that may name a child */
+    guint64 latest_ns;  /* no true time can be later */
 } Bounds;
 
-static Outcome run(CuaFeed *feed, guint64 until_ns);
+static Outcome run(CuaFeed *feed, guint64 until_ns, guint64 greeted_ns);
 
 static const CuaSlot *slot_at(const CuaFeed *feed, guint64 position)
 {
@@ -45,7 +46,7 @@ static gboolean drain_siblings(CuaFeed *feed, guint64 until_ns)
         CuaFeed *sibling = feed->image->feeds->pdata[i];
         guint64 before = sibling->tail;
         if (cua_feed_is_behind(sibling))
-            run(sibling, until_ns);
+            run(sibling, until_ns, G_MAXUINT64);
         moved |= sibling->tail != before;
     }
     return moved;
@@ -130,7 +131,21 @@ static void gather(CuaFeed *feed, guint32 kind, guint64 flags, const guint8 *byt
     cua_feed_message(feed, kind, whole->data, whole->len - 1);
 }
 
-static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gsize count)
+/* Whether a message with this first piece could tell of a child whose own ring is still unknown. */
+static gboolean is_premature(const CuaFeed *feed, guint32 kind, const guint8 *bytes, guint32 size,
+                             Bounds bounds)
+{
+    G_STATIC_ASSERT(!offsetof(CuaWaitMessage, slice.ticks) && !offsetof(CuaReapedMessage, ticks));
+    guint64 ticks;
+    if ((kind != CUA_MESSAGE_WAIT && kind != CUA_MESSAGE_REAPED) || size < sizeof ticks)
+        return FALSE;
+    memcpy(&ticks, bytes, sizeof ticks);
+    guint64 ns = cua_clock_ns(&feed->collector->session->clock, ticks);
+    return ticks && ns > bounds.greeted_ns && ns <= bounds.latest_ns;
+}
+
+static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gsize count,
+                          Bounds bounds)
 {
     guint32 size = first.value & CUA_PIECE_SIZE_MASK;
     if (size > CUA_PIECE_BYTES || cua_piece_slots(size) > count)
@@ -142,6 +157,9 @@ static Outcome take_piece(CuaFeed *feed, CuaSlot first, const CuaSlot *slots, gs
         memcpy(bytes + at, &word, sizeof word);
     }
     bytes[size] = '\0';
+    if ((first.value & CUA_PIECE_FIRST) &&
+        is_premature(feed, cua_slot_site(first.meta), bytes, size, bounds))
+        return LATER;
     feed->tail += (guint64)cua_piece_slots(size) * CUA_SLOT_SIZE;
     if ((first.value & CUA_PIECE_FIRST) && (first.value & CUA_PIECE_LAST))
         cua_feed_message(feed, cua_slot_site(first.meta), bytes, size);
@@ -191,7 +209,7 @@ static Outcome take_any(CuaFeed *feed, const CuaSlot *slots, gsize count, Bounds
     if (cua_slot_register_count(slot.meta))
         return take_details(feed, cua_slot_register_count(slot.meta), slots, count, bounds);
     if (cua_slot_kind(slot.meta) == CUA_SLOT_MESSAGE)
-        return take_piece(feed, slot, slots, count);
+        return take_piece(feed, slot, slots, count, bounds);
     Outcome outcome = TAKEN;
     if (cua_slot_kind(slot.meta) == CUA_SLOT_STALL) {
         guint64 stall_ns = cua_clock_span_ns(&feed->collector->session->clock, slot.value);
@@ -213,12 +231,12 @@ static gsize slots_ahead(const CuaFeed *feed, guint64 head)
 }
 
 /* Drains as far as the head stands now, or to the first site that has not been announced. */
-static Outcome run(CuaFeed *feed, guint64 until_ns)
+static Outcome run(CuaFeed *feed, guint64 until_ns, guint64 greeted_ns)
 {
     if (feed->broken || feed->draining)
         return TAKEN;
     guint64 head = __atomic_load_n(&feed->ring->head, __ATOMIC_ACQUIRE), published = feed->tail;
-    Bounds bounds = {until_ns, cua_now_ns() + 1000000};
+    Bounds bounds = {until_ns, greeted_ns, cua_now_ns() + 1000000};
     /* The writer is never more than a few stretches ahead. */
     Outcome outcome = (head >> 32) - (feed->tail >> 32) > CUA_BUFFER_COUNT ? NONSENSE : TAKEN;
     feed->draining = TRUE;
@@ -255,7 +273,7 @@ static void abandon(CuaFeed *feed)
         "The program wrote over cua's shared memory, so some of its events were lost.");
 }
 
-void cua_feed_drain(CuaFeed *feed)
+void cua_feed_drain_greeted(CuaFeed *feed, guint64 greeted_ns)
 {
     for (; feed; feed = feed->older) {
         Outcome outcome;
@@ -263,7 +281,7 @@ void cua_feed_drain(CuaFeed *feed)
          * Siblings that only go on making calls must not keep us here. */
         guint tries = 0;
         guint64 blocked_at = 0;
-        while ((outcome = run(feed, G_MAXUINT64)) == UNKNOWN_SITE) {
+        while ((outcome = run(feed, G_MAXUINT64, greeted_ns)) == UNKNOWN_SITE) {
             tries = feed->tail == blocked_at ? tries + 1 : 0;
             blocked_at = feed->tail;
             if (!drain_siblings(feed, G_MAXUINT64) || tries > 1000) {
@@ -274,6 +292,11 @@ void cua_feed_drain(CuaFeed *feed)
         if (outcome == NONSENSE)
             abandon(feed);
     }
+}
+
+void cua_feed_drain(CuaFeed *feed)
+{
+    cua_feed_drain_greeted(feed, G_MAXUINT64);
 }
 
 gboolean cua_feed_is_behind(const CuaFeed *feed)

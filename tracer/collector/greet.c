@@ -74,12 +74,12 @@ static CuaProcess *greet_fork(CuaCollector *collector, const CuaHello *hello, gu
 {
     const CuaGuestImage *from = image_by_id(collector, hello->forked_from);
     CuaFeed *origin = origin_of(collector, hello);
+    /* The child inherits what the parent has told of itself, mostly through its main thread. */
+    if (from)
+        cua_feed_drain_greeted(cua_process_main_thread(from->process)->feed, time_ns);
+    cua_feed_drain_greeted(origin, time_ns);
     CuaProcess *process = add_process(collector, hello, from ? from->process : NULL,
                                       origin ? origin->thread : NULL, time_ns);
-    /* The child inherits what the parent has told of itself. Not before the child is added, since
-     * the parent may already tell of its end. */
-    if (origin)
-        cua_feed_drain(origin);
     const CuaSpace *inherited = from ? from->process->space : NULL;
     if (hello->layout && collector->layouts[hello->layout % CUA_LAYOUT_COUNT].id == hello->layout)
         inherited = collector->layouts[hello->layout % CUA_LAYOUT_COUNT].space;
@@ -92,8 +92,8 @@ static CuaProcess *greet_exec(CuaCollector *collector, const CuaHello *hello, gu
 {
     CuaTasks *tasks = collector->session->tasks;
     CuaFeed *origin = origin_of(collector, hello);
-    if (origin) /* it tells of the exec, and after vfork of the process itself */
-        cua_feed_drain(origin);
+    /* It tells of the exec, and after vfork of the process itself. */
+    cua_feed_drain_greeted(origin, time_ns);
     CuaProcess *process = NULL;
     if (origin && origin->thread)
         process = cua_tasks_process_seen_by(tasks, origin->thread->process, hello->pid);

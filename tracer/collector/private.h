@@ -134,6 +134,10 @@ void cua_futex_wake(guint32 *word);
 void cua_feed_greet(CuaFeed *feed, const CuaHello *hello);
 void cua_feed_leave_image(CuaFeed *feed);
 
+/* drain.c. All rings that began before `greeted_ns` have been taken in. Stops at a later wait or
+ * reaping, which may be that of a child in one of the others. `feed` may be NULL. */
+void cua_feed_drain_greeted(CuaFeed *feed, guint64 greeted_ns);
+
 /* messages.c. `bytes` has a NUL after it. */
 void cua_feed_message(CuaFeed *feed, guint32 kind, const void *bytes, gsize size);
 /* The process of the task that the feed's thread knows as `pid`: its own, or its vfork child's. */

@@ -286,11 +286,6 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
     CuaProcessState *owner = cua_process_state(sender);
     state->spawned_pid = message->pid;
 
-    /* The fork of a young process is known before its parent's ring has been read. */
-    CuaProcess *parent = cua_tasks_process_by_id(session->tasks, sender->parent);
-    if (!owner->libraries && parent && cua_process_state(parent)->image_ns <= sender->start_ns)
-        cua_process_inherit(owner, cua_process_state(parent));
-
     /* Only a line of the program's own source is worth unwinding for, and a shell's is not. */
     gboolean is_shell_or_make = owner->script || owner->passes_origin_on;
     CuaFile *program = state->snapshot && !is_shell_or_make && !owner->runtime

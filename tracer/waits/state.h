@@ -228,9 +228,6 @@ guint32 cua_thread_id(const CuaProcess *process, pid_t tid);
 /* The sink, once all that must precede another record of this thread has been sent. */
 CuaSink *cua_thread_sink(CuaThreadState *state);
 
-/* Gives a child that has no libraries yet all that it shares with its parent. */
-void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent);
-
 /* ledger.c */
 /* Accounts for the time up to the reading. `draft`, which may be NULL, is a call that ends there;
  * it is held as a WAIT if the thread really blocked in it. Returns whether it was. */

@@ -205,7 +205,7 @@ void cua_waits_sample_soon(CuaWaits *waits)
     waits->next_round_ns = MIN(waits->next_round_ns, waits->earliest_round_ns);
 }
 
-void cua_process_inherit(CuaProcessState *child, CuaProcessState *parent)
+static void inherit(CuaProcessState *child, CuaProcessState *parent)
 {
     child->runtime = parent->runtime;
     g_free(child->cwd);
@@ -232,7 +232,7 @@ void cua_waits_process_added(CuaWaits *waits, CuaProcess *process, CuaProcess *p
     const CuaSpawn *spawn = &waits->spawn;
     gboolean told = spawn->parent == parent->id && spawn->pid == process->own_pid;
     cua_children_add(cua_process_state(parent), process, told && spawn->from_popen);
-    cua_process_inherit(state, cua_process_state(parent));
+    inherit(state, cua_process_state(parent));
     if (told && spawn->site)
         cua_origins_set(state, spawn->site, FALSE);
 }
