@@ -48,7 +48,7 @@ typedef struct {
 } CuaSiteMessage;
 
 /* Followed by NUL-terminated strings: the path, the working directory, `argc` arguments and the
- * environment. */
+ * environment, as far as format/variables.h shows it. */
 typedef struct {
     int32_t pid;
     uint32_t argc;

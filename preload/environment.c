@@ -19,7 +19,7 @@ static size_t count_of(char *const *envp)
 static char *const *find_entry(char *const *envp, const char *prefix)
 {
     for (size_t i = count_of(envp); i-- > 0;)
-        if (cua_after_prefix(envp[i], prefix))
+        if (*envp[i] == *prefix && cua_after_prefix(envp[i], prefix))
             return &envp[i];
     return NULL;
 }

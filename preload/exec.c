@@ -5,6 +5,7 @@
 #include <linux/limits.h>
 #include <sys/mman.h>
 
+#include "format/variables.h"
 #include "preload/ask.h"
 #include "preload/bytes.h"
 #include "preload/clock.h"
@@ -58,6 +59,12 @@ static void add_string(CuaMessage *message, const char *text)
     cua_message_add(message, text, strlen(text) + 1);
 }
 
+static void add_variable(CuaMessage *message, const char *variable)
+{
+    cua_message_add(message, variable, cua_variable_shown_size(variable));
+    cua_message_add(message, "", 1);
+}
+
 static __attribute__((noinline)) void describe(int32_t pid, const char *path, char *const *argv,
                                                char *const *envp)
 {
@@ -73,7 +80,7 @@ static __attribute__((noinline)) void describe(int32_t pid, const char *path, ch
     for (uint32_t i = 0; i < head.argc; i++)
         add_string(&message, argv[i]);
     for (; envp && *envp; envp++)
-        add_string(&message, *envp);
+        add_variable(&message, *envp);
     cua_message_end(&message);
 }
 

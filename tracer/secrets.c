@@ -3,6 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "format/variables.h"
+
 #define MASK "***"
 
 static const char *const secret_endings[] = {
@@ -23,13 +25,6 @@ static const char *const token_prefixes[] = {
     "npm_",  "pypi-", "hf_",      "eyJ",      NULL,
 };
 enum { SHORTEST_TOKEN = 20 };
-
-static const char *const harmless_variables[] = {
-    "PATH",      "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW",
-    "LANG",      "LC_ALL",          "TZ",         "TERM",
-    "SHELL",     "TMPDIR",          "PYTHONPATH", "NODE_PATH",
-    "JAVA_HOME", "OMP_NUM_THREADS", "GOMAXPROCS", NULL,
-};
 
 /* Short options that take a password. */
 typedef struct {
@@ -305,22 +300,12 @@ GStrv cua_secrets_mask_arguments(const char *const *argv)
     return mask_words(argv, FALSE);
 }
 
-/* How much of a variable the summary may show: its name, or all of it. */
-static gsize shown_size(const char *variable)
-{
-    gsize size = strchrnul(variable, '=') - variable;
-    for (const char *const *name = harmless_variables; *name; name++)
-        if (**name == *variable && !strncmp(*name, variable, size) && !(*name)[size])
-            return strlen(variable);
-    return size;
-}
-
 GStrv cua_secrets_summarise_environment(const char *const *environment)
 {
     guint count = g_strv_length((GStrv)environment);
     GStrv summary = g_new0(char *, count + 1);
     for (guint i = 0; i < count; i++) {
-        gsize size = shown_size(environment[i]);
+        gsize size = cua_variable_shown_size(environment[i]);
         summary[i] = environment[i][size] ? g_strndup(environment[i], size)
                                           : cua_secrets_mask_text(environment[i]);
     }
@@ -331,6 +316,6 @@ guint64 cua_secrets_hash_environment(const char *const *environment)
 {
     guint64 hash = 1; /* a sum, since shells pass variables on in another order */
     for (; *environment; environment++)
-        hash += XXH3_64bits(*environment, shown_size(*environment));
+        hash += XXH3_64bits(*environment, cua_variable_shown_size(*environment));
     return hash;
 }

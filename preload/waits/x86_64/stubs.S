@@ -6,6 +6,15 @@
 
     .text
 
+/* A pure tail jump if the table has the function. Each stub has its own, since a shared one would be
+ * mispredicted whenever a program switches between two functions. */
+    .macro jump_by table
+    mov \table + 8 * next_id(%rip), %r10
+    test %r10, %r10
+    jz 2f
+    jmp *%r10
+    .endm
+
 /* A stub is entered as its function is, and may change only %r10, %r11 and the flags. */
     .set next_id, 0
     .macro stub name, kind, argument
@@ -13,12 +22,14 @@
     .type \name, @function
 \name:
     _CET_ENDBR
-    mov $next_id, %r11d
     .ifc \kind, LOCK
     testl $\argument, (%rdi)
-    jz free_lock
+    jnz 1f
+    jump_by cua_real_functions
     .endif
-    jmp dispatch
+1:  jump_by cua_direct_functions
+2:  mov $next_id, %r11d
+    jmp build_frame
     .size \name, . - \name
     .set next_id, next_id + 1
     .endm
@@ -27,25 +38,15 @@
 #define STUB(name, kind, argument) stub name, kind, argument;
     CUA_WRAPPERS(STUB)
 
-/* %r11 is the call's id. Each of these is a pure tail jump if its table has the function. */
-free_lock:
-    lea cua_real_functions(%rip), %r10
-    jmp 1f
-dispatch:
-    lea cua_direct_functions(%rip), %r10
-1:  mov (%r10, %r11, 8), %r10
-    test %r10, %r10
-    jz build_frame
-    jmp *%r10
-
 /* long cua_wrap_syscall(six arguments, number, real, id) */
     .globl cua_wrap_syscall
     .hidden cua_wrap_syscall
 cua_wrap_syscall:
     mov 24(%rsp), %r11d
 
-/* Builds a CuaWrappedCall and passes it to cua_wrap(), which gives either a result in %rax or, in %rdx,
- * a function to jump to with the frame's arguments. Vector registers are never touched. */
+/* With the call's id in %r11: builds a CuaWrappedCall and passes it to cua_wrap(), which gives either a
+ * result in %rax or, in %rdx, a function to jump to with the frame's arguments. Vector registers are
+ * never touched. */
 build_frame:
     sub $CUA_FRAME_RETURN, %rsp
     .cfi_adjust_cfa_offset CUA_FRAME_RETURN
