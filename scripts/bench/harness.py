@@ -3,10 +3,13 @@
 import json
 import math
 import os
+import select
 import shlex
+import signal
 import statistics
 import subprocess
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 LLVM = LIBRARIES / "libLLVM-14.so.1"
+# The tracer wakes after each stop. This is about how often it would anyway, during a build.
+SLICE_S = 0.19
 
 METHOD = """Times are whole-process wall times. The commands of a row take turns, in an order that
 changes each round. A time is the median over the rounds, and an added time is the median of each
@@ -52,20 +57,66 @@ def quoted(path: Path) -> str:
     return shlex.quote(str(path))
 
 
-def measure(command: Command) -> Sample:
+def prepare(command: Command) -> None:
     if command.before:
         shell(command.before)
+
+
+def spawn(command: Command, own_session: bool = False) -> int:
     words = shlex.split(command.line)
     files = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
              (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
              (os.POSIX_SPAWN_OPEN, 2, "stderr", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)]
-    start_s = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawnp(words[0], words, os.environ, file_actions=files), 0)
-    wall_s = time.perf_counter() - start_s
+    return os.posix_spawnp(words[0], words, os.environ, file_actions=files, setsid=own_session)
+
+
+def reap(command: Command, pid: int) -> float:
+    """Returns its CPU time."""
+    _, status, usage = os.wait4(pid, 0)
     status = os.waitstatus_to_exitcode(status)
     if status != command.status:
         raise BenchError(f"status {status} from {command.line}: {shell('tail -c 500 stderr')}")
-    return Sample(wall_s, usage.ru_utime + usage.ru_stime)
+    return float(usage.ru_utime + usage.ru_stime)
+
+
+def measure(command: Command) -> Sample:
+    prepare(command)
+    start_s = time.perf_counter()
+    cpu_s = reap(command, spawn(command))
+    return Sample(time.perf_counter() - start_s, cpu_s)
+
+
+def ends_within(pid: int, duration_s: float) -> bool:
+    with open(os.pidfd_open(pid), "rb") as process:
+        return bool(select.select([process], [], [], duration_s)[0])
+
+
+def measure_in_slices(commands: dict[str, Command]) -> dict[str, float]:
+    """Each command in turn has the machine for a slice, while the others are stopped. Its wall time
+    is the sum of its slices, so a host whose speed drifts slows them all alike."""
+    times_s = dict.fromkeys(commands, 0.0)
+    pids: dict[str, int] = {}
+    queue = deque(commands)
+    for command in commands.values():
+        prepare(command)
+    try:
+        while queue:
+            name = queue.popleft()
+            start_s = time.perf_counter()
+            if name in pids:
+                os.killpg(pids[name], signal.SIGCONT)
+            else:
+                pids[name] = spawn(commands[name], own_session=True)
+            if ends_within(pids[name], SLICE_S):
+                reap(commands[name], pids.pop(name))
+            else:
+                os.killpg(pids[name], signal.SIGSTOP)
+                queue.append(name)
+            times_s[name] += time.perf_counter() - start_s
+    finally:
+        for pid in pids.values():
+            os.killpg(pid, signal.SIGKILL)
+    return times_s
 
 
 def peak_mb(line: str) -> float:
@@ -75,15 +126,18 @@ def peak_mb(line: str) -> float:
 
 
 class Race:
-    """The wall times of commands that took turns, by name and round."""
+    """The wall times of commands that took turns, by name and round. If `sliced`, those that are in
+    every round also take turns within it."""
 
-    def __init__(self, rounds: int, commands: dict[str, Command]) -> None:
+    def __init__(self, rounds: int, commands: dict[str, Command], sliced: bool = False) -> None:
         self.times_s: dict[str, dict[int, float]] = {name: {} for name in commands}
-        names = list(commands)
         for turn in range(rounds):
-            for name in reversed(names) if turn % 2 else names:
-                if turn % commands[name].every == 0:
-                    self.times_s[name][turn] = measure(commands[name]).wall_s
+            due = {name: commands[name] for name in (reversed(commands) if turn % 2 else commands)
+                   if turn % commands[name].every == 0}
+            together = measure_in_slices({name: command for name, command in due.items()
+                                          if sliced and command.every == 1})
+            for name, command in due.items():
+                self.times_s[name][turn] = together.get(name) or measure(command).wall_s
 
     def time_s(self, name: str) -> float:
         return statistics.median(self.times_s[name].values())

@@ -1,7 +1,6 @@
 """All of libsqlite3 probed: how true the times are under python3, and the size of a trace."""
 
 import json
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,8 +24,9 @@ def reported_times(options: str) -> Times:
             for job, report in reports.items()}
 
 
-def medians(runs: tuple[Times, ...]) -> Times:
-    return {job: statistics.median(times[job] for times in runs) for job in runs[0]}
+def lower_quartiles(runs: tuple[Times, ...]) -> Times:
+    """Jobs this short fall wholly into a slow spell of the host or wholly outside it."""
+    return {job: sorted(times[job] for times in runs)[len(runs) // 4] for job in runs[0]}
 
 
 def ranking(times: Times) -> list[str]:
@@ -47,8 +47,8 @@ def trace_size() -> Row:
 def rows(bench: Bench) -> Iterator[Row]:
     list_exports(LIBRARIES / "libsqlite3.so.0", "list")
     rounds = [(native_times(), reported_times(""), reported_times("--external"))
-              for _ in range(bench.rounds(7))]
-    native, whole, external = (medians(runs) for runs in zip(*rounds))
+              for _ in range(bench.rounds(41))]
+    native, whole, external = (lower_quartiles(runs) for runs in zip(*rounds))
     for job in native:
         yield Row(f"{job}, as reported with every call", whole[job], "ms", ("native", native[job]))
     misplaced = sum(ours != true for ours, true in zip(ranking(whole), ranking(native)))
