@@ -151,7 +151,7 @@ END
 @test "each process is recorded once, however cua is interrupted" {
     for _ in 1 2 3 4; do
         record sh "$WORKLOADS/waits/crowd.sh" 1000
-        holds '.notes == [] and (.processes | length == 3005 and all(.exit_status == 0))'
+        holds '.notes == [] and (.processes | length == 3006 and all(.exit_status == 0))'
     done
 }
 

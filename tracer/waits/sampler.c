@@ -18,7 +18,7 @@
 enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 560 };
 /* While the guests tell all, the pause also grows, to a fraction of how long they have done so. It
  * grows further while the program keeps every core busy, since a round then takes one from it. */
-enum { CALM_FRACTION = 40, CROWDED_FRACTION = 2 };
+enum { CALM_FRACTION = 40, CROWDED_FRACTION = 10 };
 #define LONGEST_CALM_PERIOD_NS (40 * CUA_MS)
 #define LONGEST_CROWDED_PERIOD_NS (200 * CUA_MS)
 /* So many turns on a core between two looks are put down to preemption, not to other waits. */

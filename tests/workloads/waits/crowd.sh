@@ -2,7 +2,7 @@
 # usage: crowd.sh COUNT
 # Three loops that each run /bin/true COUNT times. The parent, which is cua, is made to give way to
 # them, so it is interrupted in the midst of its turns.
-chrt --idle --pid 0 "$PPID"
+renice $(($(nice) + 10)) -p "$PPID"
 for _ in 1 2 3; do
     (
         i=0
