@@ -47,12 +47,13 @@ typedef struct {
     uint64_t out_of_thunks; /* so its calls are only counted */
 } CuaSiteMessage;
 
-/* Followed by NUL-terminated strings: the path, the working directory, `argc` arguments and the
- * environment, as far as format/variables.h shows it. */
+/* Followed by NUL-terminated strings: the path, the working directory, `argc` arguments and,
+ * unless it is known, the environment as far as format/variables.h shows it. */
 typedef struct {
     int32_t pid;
     uint32_t argc;
     uint64_t ticks;
+    uint64_t known_environment; /* a fact from the memo, or 0 */
 } CuaProgramMessage;
 
 /* Task `pid` is about to exec; after vfork it is not the ring's owner. If the guest cannot come

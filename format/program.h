@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "format/memo.h"
 #include "format/x86_64/program.h"
 
 typedef enum {
@@ -110,8 +111,23 @@ static inline bool cua_is_cramped(CuaSyscallFunc *call)
     return limit.rlim_cur < (rlim_t)4 << 30;
 }
 
+/* Any change to the file moves its ctime. The user and group decide what it means for privileges. */
+static inline uint64_t cua_plain_program_fact(CuaSyscallFunc *call, const struct stat *file)
+{
+    const uint64_t words[] = {file->st_dev,
+                              file->st_ino,
+                              file->st_size,
+                              file->st_mode,
+                              file->st_ctim.tv_sec,
+                              file->st_ctim.tv_nsec,
+                              call(SYS_getuid, 0, 0, 0, 0),
+                              file->st_mode & S_ISGID ? call(SYS_getgid, 0, 0, 0, 0) : 0};
+    return cua_fact_add_bytes(CUA_FACT_PLAIN_PROGRAM, words, sizeof words);
+}
+
 /* Follows scripts to their interpreter, as deep as the kernel does. */
-static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, const char *path)
+static inline CuaExecKind cua_file_kind(CuaSyscallFunc *call, CuaMemo *memo, int folder,
+                                        const char *path)
 {
     CuaProgramHead head;
     for (int depth = 0; depth < 5; depth++, folder = AT_FDCWD) {
@@ -119,6 +135,9 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
         if (call(SYS_newfstatat, folder, (long)path, (long)&file, 0) < 0 ||
             !S_ISREG(file.st_mode) || !(file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
             return CUA_EXEC_MISSING;
+        uint64_t fact = cua_plain_program_fact(call, &file);
+        if (cua_memo_has(memo, fact))
+            return CUA_EXEC_WITH_GUEST;
         long fd = call(SYS_openat, folder, (long)path, O_RDONLY | O_CLOEXEC, 0);
         if (fd == -EMFILE && !cua_changes_privileges(call, path, &file))
             return CUA_EXEC_CRAMPED;
@@ -130,11 +149,20 @@ static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, int folder, con
         /* Of other files, one that binfmt_misc does not claim fails, and a shell is tried next. */
         CuaExecKind kind = is_elf ? cua_elf_kind(call, fd, &head) : CUA_EXEC_WITH_GUEST;
         call(SYS_close, fd, 0, 0, 0);
-        if (kind == CUA_EXEC_WITH_GUEST && cua_is_cramped(call))
-            kind = CUA_EXEC_CRAMPED;
+        if (is_elf && cua_changes_privileges(call, path, &file))
+            return CUA_EXEC_PRIVILEGED;
+        if (is_elf && kind == CUA_EXEC_WITH_GUEST)
+            cua_memo_add(memo, fact);
         if (head.text[0] != '#' || head.text[1] != '!')
-            return is_elf && cua_changes_privileges(call, path, &file) ? CUA_EXEC_PRIVILEGED : kind;
+            return kind;
         path = cua_script_interpreter(&head);
     }
     return CUA_EXEC_MISSING;
+}
+
+static inline CuaExecKind cua_program_kind(CuaSyscallFunc *call, CuaMemo *memo, int folder,
+                                           const char *path)
+{
+    CuaExecKind kind = cua_file_kind(call, memo, folder, path);
+    return kind == CUA_EXEC_WITH_GUEST && cua_is_cramped(call) ? CUA_EXEC_CRAMPED : kind;
 }

@@ -45,6 +45,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "format/memo.h"
 #include "format/shm_waits.h"
 
 enum {
@@ -137,6 +138,7 @@ typedef struct {
     pthread_mutex_t alive;
     uint32_t buffer_count; /* the segment ends after this many */
     char guest_path[1024];
+    CuaMemo memo;
 
     _Alignas(64) uint32_t doorbell; /* a futex that the tracer sleeps on */
     uint32_t images;

@@ -66,11 +66,13 @@ typedef struct {
     uint64_t word;
 } CuaStackRepair;
 
-/* Followed by the repairs, then by the stack from the stack pointer up. */
+/* Followed by the repairs, then by the stack from the stack pointer up; but by nothing if the memo
+ * has the place. */
 typedef struct {
     uint64_t registers[CUA_REGISTER_COUNT];
     uint64_t stack_pointer;
     uint64_t repair_count;
+    uint64_t place; /* a CUA_FACT_NAMELESS_PLACE if the call starts or awaits a child, else 0 */
 } CuaStackMessage;
 
 typedef enum {

@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "format/memo.h"
+
 /* The size of the name in "NAME=value", or of all of it if the value is harmless. */
 static inline size_t cua_variable_shown_size(const char *variable)
 {
@@ -20,4 +22,15 @@ static inline size_t cua_variable_shown_size(const char *variable)
             !harmless[i][size])
             return strlen(variable);
     return size;
+}
+
+/* Equal for environments that show the same. It is a sum, since shells pass variables on in another
+ * order. `variables` may be NULL. */
+static inline uint64_t cua_variables_fact(const char *const *variables)
+{
+    uint64_t sum = 0;
+    for (; variables && *variables; variables++)
+        sum += cua_fact_add_bytes(CUA_FACT_ENVIRONMENT, *variables,
+                                  cua_variable_shown_size(*variables));
+    return cua_fact_add_word(CUA_FACT_ENVIRONMENT, sum);
 }

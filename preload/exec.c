@@ -71,7 +71,9 @@ static __attribute__((noinline)) void describe(int32_t pid, const char *path, ch
     char folder[PATH_MAX];
     if (cua_guest.sandboxed || CUA_SYSCALL(SYS_getcwd, folder, sizeof folder) <= 0)
         folder[0] = '\0';
-    CuaProgramMessage head = {pid, count_strings(argv), cua_ticks()};
+    uint64_t fact = cua_variables_fact((const char *const *)envp);
+    bool is_known = cua_memo_has(&cua_guest.shm->memo, fact);
+    CuaProgramMessage head = {pid, count_strings(argv), cua_ticks(), is_known ? fact : 0};
     CuaMessage message;
     cua_message_begin(&message, CUA_MESSAGE_PROGRAM);
     cua_message_add(&message, &head, sizeof head);
@@ -79,7 +81,7 @@ static __attribute__((noinline)) void describe(int32_t pid, const char *path, ch
     add_string(&message, folder);
     for (uint32_t i = 0; i < head.argc; i++)
         add_string(&message, argv[i]);
-    for (; envp && *envp; envp++)
+    for (; !is_known && envp && *envp; envp++)
         add_variable(&message, *envp);
     cua_message_end(&message);
 }
@@ -99,7 +101,7 @@ static __attribute__((noinline)) CuaExecKind kind_of(const CuaExecCall *exec)
             *digit-- = (char)('0' + rest % 10);
         path = by_descriptor;
     }
-    CuaExecKind kind = cua_program_kind(system_call, exec->folder, path);
+    CuaExecKind kind = cua_program_kind(system_call, &cua_guest.shm->memo, exec->folder, path);
     return kind == CUA_EXEC_WITH_GUEST && !cua_image_reaches_tracer() ? CUA_EXEC_UNREACHABLE : kind;
 }
 

@@ -12,6 +12,8 @@ void cua_collector_free(CuaCollector *collector);
 /* "CUA_SESSION=...", for the command's environment; to g_free(). */
 char *cua_collector_variable(const CuaCollector *collector);
 guint32 *cua_collector_doorbell(CuaCollector *collector);
+/* Adds a fact to the guests' memo; see format/memo.h. */
+void cua_collector_publish(CuaCollector *collector, guint64 fact);
 
 /* Takes in new threads and drains every ring. Returns how soon it wants to do so again, in ns. */
 guint64 cua_collector_drain(CuaCollector *collector);

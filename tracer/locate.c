@@ -44,7 +44,7 @@ static long system_call(long number, long a, long b, long c, long d)
 
 CuaExecKind cua_command_kind(const char *path)
 {
-    return cua_program_kind(system_call, AT_FDCWD, path);
+    return cua_program_kind(system_call, &(CuaMemo){0}, AT_FDCWD, path);
 }
 
 gboolean cua_command_changes_privileges(const char *path)

@@ -1,7 +1,6 @@
 #include "tracer/secrets.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "format/variables.h"
 
@@ -310,12 +309,4 @@ GStrv cua_secrets_summarise_environment(const char *const *environment)
                                           : cua_secrets_mask_text(environment[i]);
     }
     return summary;
-}
-
-guint64 cua_secrets_hash_environment(const char *const *environment)
-{
-    guint64 hash = 1; /* a sum, since shells pass variables on in another order */
-    for (; *environment; environment++)
-        hash += XXH3_64bits(*environment, cua_variable_shown_size(*environment));
-    return hash;
 }

@@ -8,5 +8,3 @@ GStrv cua_secrets_mask_arguments(const char *const *argv);
 char *cua_secrets_mask_text(const char *text);
 /* NAME for each variable, or NAME=value for the few that are harmless; to g_strfreev(). */
 GStrv cua_secrets_summarise_environment(const char *const *environment);
-/* Equal for environments that have the same summary, and far cheaper than making that. */
-guint64 cua_secrets_hash_environment(const char *const *environment);

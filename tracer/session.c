@@ -28,6 +28,7 @@ CuaSession *cua_session_new(const CuaRecordOptions *options, CuaSink *sink)
     session->sink = sink;
     cua_clock_init(&session->clock);
     session->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    session->environments = cua_environments_new();
     session->tasks = cua_tasks_new(session);
     session->catalog = cua_catalog_new(session);
     session->unwinder = cua_unwinder_new(session);
@@ -45,6 +46,7 @@ void cua_session_free(CuaSession *session)
     cua_unwinder_free(session->unwinder);
     cua_catalog_free(session->catalog);
     cua_tasks_free(session->tasks);
+    cua_environments_free(session->environments);
     g_hash_table_unref(session->notes);
     g_free(session);
 }

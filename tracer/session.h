@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "tracer/clock.h"
+#include "tracer/environments.h"
 #include "tracer/record.h"
 
 typedef struct CuaTasks CuaTasks;
@@ -19,6 +20,7 @@ typedef struct {
     CuaRecordOptions options;
     CuaSink *sink;
     CuaClock clock;
+    CuaEnvironments *environments;
     CuaTasks *tasks;
     CuaCatalog *catalog;
     CuaUnwinder *unwinder;

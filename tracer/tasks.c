@@ -22,12 +22,6 @@ enum {
     GRACE_NS = 30000000,
 };
 
-/* A build passes a few environments to thousands of processes. */
-typedef struct {
-    guint64 hash;
-    GStrv summary;
-} KnownEnvironment;
-
 struct CuaTasks {
     CuaSession *session;
     CuaSteps *steps;
@@ -38,7 +32,6 @@ struct CuaTasks {
     guint32 process_count;
     guint32 thread_count;
     guint64 next_sweep_ns;
-    KnownEnvironment environments[64];
 };
 
 CuaTasks *cua_tasks_new(CuaSession *session)
@@ -58,8 +51,6 @@ void cua_tasks_free(CuaTasks *tasks)
     g_hash_table_unref(tasks->by_pid);
     g_hash_table_unref(tasks->by_id);
     g_hash_table_unref(tasks->by_tid);
-    for (guint i = 0; i < G_N_ELEMENTS(tasks->environments); i++)
-        g_strfreev(tasks->environments[i].summary);
     g_free(tasks);
 }
 
@@ -147,7 +138,7 @@ CuaProcess *cua_tasks_add_process(CuaTasks *tasks, pid_t pid, pid_t own_pid, Cua
                             .start_ns = MAX(start_ns, parent ? parent->start_ns : 0),
                             .threads = g_ptr_array_new(),
                             .program = g_strdup(parent ? parent->program : ""),
-                            .environment_hash = parent ? parent->environment_hash : 0,
+                            .environment_fact = parent ? parent->environment_fact : 0,
                             .link.data = process};
     g_queue_push_tail_link(&tasks->processes, &process->link);
     g_hash_table_insert(tasks->by_id, GUINT_TO_POINTER(process->id), process);
@@ -166,26 +157,17 @@ static CuaStrings strings_of(const char *const *items)
     return (CuaStrings){items, items ? g_strv_length((char **)items) : 0};
 }
 
-static const char *const *summary_of(CuaTasks *tasks, const char *const *environment, guint64 hash)
-{
-    KnownEnvironment *known = &tasks->environments[hash % G_N_ELEMENTS(tasks->environments)];
-    if (!known->summary || known->hash != hash) {
-        g_strfreev(known->summary);
-        *known = (KnownEnvironment){hash, cua_secrets_summarise_environment(environment)};
-    }
-    return (const char *const *)known->summary;
-}
-
 void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, const char *path,
-                        const char *cwd, const char *const *argv, const char *const *environment)
+                        const char *cwd, const char *const *argv, const CuaEnvironment *environment)
 {
     CuaSession *session = tasks->session;
     g_auto(GStrv) masked = session->options.keep_secrets ? NULL : cua_secrets_mask_arguments(argv);
     const char *const *shown = masked ? (const char *const *)masked : argv;
-    guint64 hash = cua_secrets_hash_environment(environment);
-    const char *const *summary =
-        hash == process->environment_hash ? NULL : summary_of(tasks, environment, hash);
-    process->environment_hash = hash;
+    const char *const *summary = NULL;
+    if (environment && environment->fact != process->environment_fact) {
+        summary = (const char *const *)environment->summary;
+        process->environment_fact = environment->fact;
+    }
 
     char *program = g_strdup(path);
     g_free(process->program);
@@ -209,7 +191,7 @@ gboolean cua_tasks_describe_from_proc(CuaTasks *tasks, CuaProcess *process, guin
     g_autoptr(GPtrArray) argv = cua_split_strings(command, command_size);
     g_autoptr(GPtrArray) variables = cua_split_strings(environment, environment_size);
     cua_tasks_describe(tasks, process, time_ns, path ? path : command, cwd ? cwd : "",
-                       (const char *const *)argv->pdata, (const char *const *)variables->pdata);
+                       (const char *const *)argv->pdata, cua_environments_add(tasks->session->environments, (const char *const *)variables->pdata));
     return TRUE;
 }
 

@@ -19,7 +19,7 @@ typedef struct CuaProcess {
     guint64 start_ns;
     GPtrArray *threads; /* the live ones; the first is the main thread, which lasts to the end */
     char *program;      /* the path of what it runs */
-    guint64 environment_hash;
+    guint64 environment_fact;
     gboolean has_guest; /* its present image does */
     guint64 exec_ns;    /* when its guest began an exec, until the next image is seen */
     guint32 exec_kind;  /* CuaExecKind of that exec */
@@ -78,9 +78,9 @@ CuaThread *cua_tasks_add_thread(CuaTasks *tasks, CuaProcess *process, pid_t tid,
 
 /* An exec has replaced the image: frees the other threads, leaves all calls, releases the space. */
 void cua_tasks_replace_image(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
-/* Sends EXEC, with secrets masked. The arrays are NULL-terminated. */
+/* Sends EXEC, with secrets masked. `argv` is NULL-terminated, and `environment` may be NULL. */
 void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, const char *path,
-                        const char *cwd, const char *const *argv, const char *const *environment);
+                        const char *cwd, const char *const *argv, const CuaEnvironment *environment);
 /* The same, read from /proc. Returns FALSE if the process has gone. */
 gboolean cua_tasks_describe_from_proc(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
 

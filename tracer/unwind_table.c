@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 #include <string.h>
 
 #include "format/compare.h"
@@ -60,11 +59,11 @@ static void build(CuaUnwindTable *table, Elf *elf, Elf_Data *frames, guint64 add
 
 void cua_unwind_table_open(CuaUnwindTable *table, CuaElf *elf)
 {
-    Elf *handle = cua_elf_handle(elf);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(handle, i, &segment); i++)
-        if (segment.p_type == PT_GNU_EH_FRAME)
-            use_header(table, elf, segment.p_vaddr);
+    gsize count;
+    const Elf64_Phdr *segments = cua_elf_segments(elf, &count);
+    for (gsize i = 0; i < count; i++)
+        if (segments[i].p_type == PT_GNU_EH_FRAME)
+            use_header(table, elf, segments[i].p_vaddr);
 
     if (table->count)
         return;
@@ -74,7 +73,7 @@ void cua_unwind_table_open(CuaUnwindTable *table, CuaElf *elf)
     const guint8 *bytes = section.end ? cua_elf_bytes_at(elf, section.start, &size) : NULL;
     Elf_Data frames = {.d_buf = (void *)bytes, .d_size = MIN(size, section.end - section.start)};
     if (bytes)
-        build(table, handle, &frames, section.start);
+        build(table, cua_elf_handle(elf), &frames, section.start);
 }
 
 void cua_unwind_table_clear(CuaUnwindTable *table)

@@ -2,7 +2,10 @@
 #include "preload/waits/wrap.h"
 
 #include <errno.h>
+#include <link.h>
 #include <string.h>
+
+#include "preload/environment.h"
 
 static struct {
     bool looked_up;
@@ -11,6 +14,8 @@ static struct {
 } bash;
 
 static uintptr_t main_stack_end;
+static uintptr_t program_headers;
+static uint64_t name_fact;
 
 /* Its stack says nothing about its script, and it would send one for every command. */
 static bool is_shell;
@@ -22,7 +27,13 @@ void cua_place_start(char **argv)
         if (*letter == '/')
             name = letter + 1;
     is_shell = !strcmp(name, "sh") || !strcmp(name, "dash") || !strcmp(name, "make");
+    name_fact = cua_fact_add_bytes(CUA_FACT_NAMELESS_PLACE, name, strlen(name));
     main_stack_end = (uintptr_t)argv;
+}
+
+void cua_place_find_program(char **envp)
+{
+    program_headers = cua_auxiliary_value(envp, AT_PHDR);
 }
 
 void cua_place_prepare(void)
@@ -81,6 +92,18 @@ static size_t find_repairs(const uintptr_t *stack, size_t size, CuaStackRepair *
     return count;
 }
 
+/* A program's first bytes have its build id, and the number of sections that stripping has left. */
+static uint64_t place_fact(const CuaWrappedCall *call, uintptr_t pc)
+{
+    enum { HEAD_BYTES = 1024 };
+    if (!program_headers || (cua_wrappers[cua_call_id(call)].category != CUA_CHILD &&
+                             cua_call_kind(call) != CUA_KIND_FORK))
+        return 0;
+    const void *head = (const void *)(program_headers & -(uintptr_t)CUA_PAGE_BYTES);
+    return cua_fact_add_word(cua_fact_add_bytes(name_fact, head, HEAD_BYTES),
+                             pc - _r_debug.r_map->l_addr);
+}
+
 void cua_place_send(const CuaWrappedCall *call)
 {
     cua_place_prepare();
@@ -92,7 +115,8 @@ void cua_place_send(const CuaWrappedCall *call)
     uintptr_t pc = cua_real_return((uintptr_t)call->return_address);
     message.stack_pointer = cua_call_registers(call, pc, message.registers);
     const uintptr_t *stack = (const uintptr_t *)message.stack_pointer;
-    size_t size = readable_stack_bytes(message.stack_pointer);
+    message.place = place_fact(call, pc);
+    size_t size = cua_memo_has(&cua_guest.shm->memo, message.place) ? 0 : readable_stack_bytes(message.stack_pointer);
     if (cua_guest.flags & CUA_GUEST_CALLS)
         message.repair_count = find_repairs(stack, size, repairs);
 

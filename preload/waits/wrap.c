@@ -214,7 +214,6 @@ long cua_waits_syscall(long number, const long arguments[6], long (*real)(long, 
 void cua_waits_start(char **envp, uint64_t start_ticks)
 {
     enum { SLICE_MS = 10, FLOORS_PER_MS = 700 };
-    (void)envp;
     constructed = true;
     if (!(cua_guest.flags & CUA_GUEST_WAITS))
         return;
@@ -223,6 +222,7 @@ void cua_waits_start(char **envp, uint64_t start_ticks)
     cua_waits.slice_ticks = SLICE_MS * cua_guest.shm->ticks_per_ms;
     cua_waits.floor_ticks = cua_guest.shm->ticks_per_ms / FLOORS_PER_MS;
     cua_waits.before_work = true;
+    cua_place_find_program(envp);
 
     /* libc's own constructor sets `environ`, so it is set only if we did not come first. */
     char ***environment = cua_first_symbol("__environ");

@@ -123,6 +123,7 @@ void cua_place_prepare(void);
 /* Returns false unless the program is bash. */
 bool cua_place_send_line(void);
 void cua_place_send(const CuaWrappedCall *call);
+void cua_place_find_program(char **envp);
 void cua_place_start(char **argv);
 /* False also if that cannot be found out. */
 bool cua_is_readable(const void *address);

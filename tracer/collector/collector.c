@@ -148,6 +148,11 @@ guint32 *cua_collector_doorbell(CuaCollector *collector)
     return &collector->shm->doorbell;
 }
 
+void cua_collector_publish(CuaCollector *collector, guint64 fact)
+{
+    cua_memo_add(&collector->shm->memo, fact);
+}
+
 const CuaRing *cua_feed_ring(const CuaFeed *feed)
 {
     return feed->ring;

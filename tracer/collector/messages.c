@@ -69,6 +69,18 @@ static void take_failed_exec(CuaFeed *feed, pid_t pid)
         process->exec_ns = process->began_ns = 0;
 }
 
+static const CuaEnvironment *take_environment(CuaCollector *collector, guint64 known,
+                                              const char *const *variables)
+{
+    CuaEnvironments *environments = collector->session->environments;
+    if (known)
+        return cua_environments_find(environments, known);
+    const CuaEnvironment *added = cua_environments_add(environments, variables);
+    if (added->is_kept)
+        cua_collector_publish(collector, added->fact);
+    return added;
+}
+
 static void take_program(CuaFeed *feed, const CuaProgramMessage *message, gsize size)
 {
     g_autoptr(GPtrArray) strings =
@@ -83,7 +95,7 @@ static void take_program(CuaFeed *feed, const CuaProgramMessage *message, gsize 
      */
     cua_tasks_describe(feed->collector->session->tasks, process,
                        process->began_ns ? process->began_ns : time_ns, texts[0], texts[1],
-                       texts + 2, texts + 3 + message->argc);
+                       texts + 2, take_environment(feed->collector, message->known_environment, texts + 3 + message->argc));
     process->began_ns = 0;
 }
 

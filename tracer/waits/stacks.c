@@ -1,9 +1,9 @@
 /* The call stack and the site of a wait, from the guest's snapshot or from a blocked thread. */
 #include "tracer/waits/state.h"
 
-#include <gelf.h>
 #include <string.h>
 
+#include "tracer/collector.h"
 #include "tracer/proc.h"
 #include "tracer/unwind.h"
 
@@ -36,10 +36,11 @@ static gboolean read_word(CuaStackSource *source, guint64 address, guint64 *word
 
 static guint64 bias_of(CuaFile *file, const CuaMapping *mapping)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(cua_elf_handle(file->elf), i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
-            return mapping->file_start - (segment.p_vaddr - segment.p_offset);
+    gsize count;
+    const Elf64_Phdr *segments = cua_elf_segments(file->elf, &count);
+    for (gsize i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD)
+            return mapping->file_start - (segments[i].p_vaddr - segments[i].p_offset);
     return mapping->file_start;
 }
 
@@ -69,15 +70,26 @@ static CuaFile *file_at(CuaStackSource *source, guint64 address, guint64 *bias)
                             : mapped_file_at(owner, address, bias);
 }
 
-static void unwind(const CuaThreadState *state, Snapshot *snapshot, CuaWaitDraft *draft)
+static void set_stack(const CuaThreadState *state, guint32 stack, CuaWaitDraft *draft)
 {
-    CuaUnwinder *unwinder = state->waits->session->unwinder;
+    draft->stack = stack;
+    g_free(draft->site);
+    draft->site = g_strdup(cua_unwinder_site(state->waits->session->unwinder, stack));
+}
+
+static guint32 unwind(const CuaThreadState *state, Snapshot *snapshot)
+{
     snapshot->source.read = read_word;
     snapshot->source.file_at = file_at;
     snapshot->owner = cua_process_state(state->thread->process);
-    draft->stack = cua_unwind(unwinder, &snapshot->source, snapshot->size ? DEPTH : 1);
-    g_free(draft->site);
-    draft->site = g_strdup(cua_unwinder_site(unwinder, draft->stack));
+    return cua_unwind(state->waits->session->unwinder, &snapshot->source, snapshot->size ? DEPTH : 1);
+}
+
+static guint32 unwind_caller(const CuaThreadState *state, guint64 return_address)
+{
+    Snapshot snapshot = {.source.after_call = TRUE};
+    cua_stack_source_start(&snapshot.source, 0, return_address);
+    return unwind(state, &snapshot);
 }
 
 void cua_stack_forget(CuaThreadState *state)
@@ -86,14 +98,32 @@ void cua_stack_forget(CuaThreadState *state)
     g_clear_pointer(&state->script_line, g_free);
 }
 
-/* A compiler driver waits for its children from the depths of a stripped program. Unwinding that
- * would cost more than all else in its process, and give only addresses. */
 static gboolean is_nameless(CuaProcessState *owner, guint64 address)
 {
     guint64 bias;
     CuaFile *file = cua_libraries_file_at(owner, address, &bias);
     return file && file == cua_libraries_program(owner) && cua_elf_is_stripped(file->elf) &&
            !cua_unwinder_has_lines(owner->waits->session->unwinder, file);
+}
+
+/* A compiler driver starts and awaits its children from the depths of a stripped program. Copying and
+ * unwinding that stack would cost more than all else in its process, and give only addresses. */
+guint32 cua_stack_nameless(CuaThreadState *state)
+{
+    const CuaStackMessage *message = g_bytes_get_data(state->snapshot, NULL);
+    GHashTable *places = state->waits->nameless_places;
+    guint32 stack = GPOINTER_TO_UINT(g_hash_table_lookup(places, GSIZE_TO_POINTER(message->place)));
+    if (stack || !message->place)
+        return stack;
+    CuaStackSource source = {0};
+    memcpy(source.registers, message->registers, sizeof message->registers);
+    guint64 pc = cua_stack_source_pc(&source);
+    if (!is_nameless(cua_process_state(state->thread->process), pc))
+        return 0;
+    stack = unwind_caller(state, pc);
+    g_hash_table_insert(places, GSIZE_TO_POINTER(message->place), GUINT_TO_POINTER(stack));
+    cua_collector_publish(state->waits->session->collector, message->place);
+    return stack;
 }
 
 void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft)
@@ -119,17 +149,12 @@ void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft)
         .repair_count = message->repair_count,
     };
     memcpy(snapshot.source.registers, message->registers, sizeof message->registers);
-    if (draft->category == CUA_CHILD && is_nameless(cua_process_state(state->thread->process),
-                                                    cua_stack_source_pc(&snapshot.source)))
-        snapshot.size = 0;
-    unwind(state, &snapshot, draft);
+    set_stack(state, cua_stack_nameless(state) ?: unwind(state, &snapshot), draft);
 }
 
 void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaWaitDraft *draft)
 {
-    Snapshot snapshot = {.source.after_call = TRUE};
-    cua_stack_source_start(&snapshot.source, 0, return_address);
-    unwind(state, &snapshot, draft);
+    set_stack(state, unwind_caller(state, return_address), draft);
 }
 
 void cua_stack_from_outside(CuaThreadState *state, guint64 stack_pointer, guint64 pc,
@@ -142,5 +167,5 @@ void cua_stack_from_outside(CuaThreadState *state, guint64 stack_pointer, guint6
         .size = cua_proc_peek(state->thread->process->pid, stack_pointer, bytes, sizeof bytes),
     };
     cua_stack_source_start(&snapshot.source, stack_pointer, pc);
-    unwind(state, &snapshot, draft);
+    set_stack(state, unwind(state, &snapshot), draft);
 }

@@ -28,6 +28,7 @@ struct CuaWaits {
     GHashTable *pipes;   /* by inode and direction: a GQueue of the CuaProcessState that hold it */
     GHashTable *scripts; /* by path */
     GHashTable *variables; /* names, by file and address */
+    GHashTable *nameless_places; /* stacks, by fact */
     CuaSpawn spawn;
     guint64 next_round_ns;
     guint64 earliest_round_ns; /* by its budget */
@@ -270,6 +271,8 @@ void cua_stack_from_guest(CuaThreadState *state, CuaWaitDraft *draft);
 void cua_stack_from_caller(CuaThreadState *state, guint64 return_address, CuaWaitDraft *draft);
 void cua_stack_from_outside(CuaThreadState *state, guint64 stack_pointer, guint64 pc,
                             CuaWaitDraft *draft);
+/* The one frame that stands for the guest's snapshot, if more would name nothing; else 0. */
+guint32 cua_stack_nameless(CuaThreadState *state);
 void cua_stack_forget(CuaThreadState *state);
 
 /* origins.c */

@@ -15,6 +15,7 @@ CuaWaits *cua_waits_new(CuaSession *session)
     waits->pipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
     waits->scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cua_script_free);
     waits->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    waits->nameless_places = g_hash_table_new(NULL, NULL);
     cpu_set_t cores;
     waits->cores = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : G_MAXUINT;
     struct rlimit limit;
@@ -28,6 +29,7 @@ void cua_waits_free(CuaWaits *waits)
     g_hash_table_unref(waits->pipes);
     g_hash_table_unref(waits->scripts);
     g_hash_table_unref(waits->variables);
+    g_hash_table_unref(waits->nameless_places);
     g_free(waits->spawn.site);
     g_free(waits);
 }
