@@ -19,8 +19,9 @@ GUEST_CFLAGS = $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(GUEST_SANITIZE) -fPIC -fvi
                -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -mgeneral-regs-only \
                -ftls-model=initial-exec -fasynchronous-unwind-tables
 GUEST_LDFLAGS = -shared -nostartfiles $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-Bsymbolic
-# Every traced process maps it, and two segments fewer save each of them page faults.
-GUEST_LDFLAGS += -Wl,-z,noseparate-code -Wl,-T,preload/guest.ld
+# Every traced process maps it, and each part fewer saves a page fault. RELRO would guard a dozen
+# words beside tables of functions that have to stay writable.
+GUEST_LDFLAGS += -Wl,-z,noseparate-code,-z,norelro -Wl,-T,preload/guest.ld
 
 # Targets that install packages do their work in a second make, which then sees those packages.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -205,15 +205,43 @@ CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
     return fd < 0 || !argv || !envp ? (int)exec.function(fd, argv, envp) : cua_exec(exec, envp);
 }
 
+bool cua_exec_hook(void)
+{
+    static bool hooked;
+    size_t size = 0;
+    void *execve = hooked || cua_guest.sandboxed ? NULL : cua_libc_symbol("execve", &size);
+    if (execve)
+        hooked = cua_divert_execve(execve, size, execve_hook);
+    return hooked;
+}
+
+/* The hook is an eighth of what a process costs us, and most tools of a script never start one. */
+static bool needs_hook(void)
+{
+    enum { NAME_BYTES_WORTH_READING = 6 << 10 };
+    static const CuaNamePart ways[] = {
+        {"exec"},
+        {"spaw"},
+        {"syst"},
+        {"pope"},
+        {"c_op"} /* _IO_proc_open */,
+        {"dexp"} /* wordexp */,
+        {"dlop"},
+        {"dlmo"},
+        {"dlsy"},
+        {"dlvs"},
+    };
+    return (cua_guest.flags & CUA_GUEST_CALLS) ||
+           cua_symbols_may_contain(ways, sizeof ways / sizeof *ways, NAME_BYTES_WORTH_READING);
+}
+
 void cua_exec_start(char **argv, char **envp)
 {
     errno_offset = (char *)&errno - cua_thread_pointer();
-    size_t size = 0;
-    void *execve = cua_libc_symbol("execve", &size);
-    bool hooked = execve && cua_divert_execve(execve, size, execve_hook);
+    bool sees_execs = !needs_hook() || cua_exec_hook();
     const char *path = (const char *)cua_auxiliary_value(envp, AT_EXECFN);
     /* Where we see no exec, children can only inherit the variables. */
-    if (hooked && !cua_is_go_program(envp))
+    if (sees_execs && !cua_is_go_program(envp))
         cua_environment_hide(envp);
     else
         cua_environment_shield(envp);

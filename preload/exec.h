@@ -8,6 +8,9 @@
 
 /* From the constructor. */
 void cua_exec_start(char **argv, char **envp);
+/* Sets the hook, if the constructor left it out because no code could reach it. Returns whether it
+ * is set. */
+bool cua_exec_hook(void);
 
 /* An exec, in the terms of execveat. */
 typedef struct {

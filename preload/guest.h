@@ -11,9 +11,11 @@
 #include "format/shm.h"
 
 #define CUA_EXPORT __attribute__((visibility("default")))
-/* For large arrays. The linker puts common symbols after all of .bss, so the small variables, which
- * every process touches, share a page. */
-#define CUA_SPARSE __attribute__((common))
+/* Each page that a process touches costs it microseconds, so preload/guest.ld keeps large arrays
+ * away from the small variables. What is wiped reads as zero in the child of any kind of fork. */
+#define CUA_SPARSE __attribute__((section(".bss.sparse")))
+#define CUA_WIPED __attribute__((section(".bss.wiped")))
+#define CUA_WIPED_SPARSE __attribute__((section(".bss.wiped_sparse")))
 
 typedef struct {
     CuaShm *shm;

@@ -10,8 +10,10 @@
 #include "preload/clock.h"
 
 CuaGuest cua_guest;
-CUA_SPARSE CuaWiped cua_wiped;
+CUA_WIPED CuaWiped cua_wiped;
 CuaHello cua_image;
+
+extern __attribute__((visibility("hidden"))) char cua_wiped_start[], cua_wiped_end[];
 
 static int segment_id;
 static uint32_t last_epoch;
@@ -72,8 +74,8 @@ bool cua_image_start(const char *variable)
     if (address < 0)
         return false;
     CuaShm *shm = (CuaShm *)address;
-    if (shm->nonce != nonce ||
-        CUA_SYSCALL(SYS_madvise, &cua_wiped, sizeof cua_wiped, MADV_WIPEONFORK) < 0) {
+    if (shm->nonce != nonce || CUA_SYSCALL(SYS_madvise, cua_wiped_start,
+                                           cua_wiped_end - cua_wiped_start, MADV_WIPEONFORK) < 0) {
         CUA_SYSCALL(SYS_shmdt, address);
         return false;
     }

@@ -8,7 +8,7 @@
 #define CUA_NO_EPOCH UINT32_MAX
 
 typedef struct {
-    _Alignas(4096) uint32_t epoch;
+    _Alignas(64) uint32_t epoch;
     uint32_t introducing; /* the tid of the thread that is making a forked child known */
 } CuaWiped;
 

@@ -26,25 +26,41 @@ typedef struct {
     const uint32_t *sysv_hash;
 } Tables;
 
-static Tables tables_of(const struct link_map *map)
+static const void *table_at(const struct link_map *map, const ElfW(Dyn) * entry)
 {
-    Tables tables = {0};
+    /* The loader adds the bias in place, except in a read-only section like the vDSO's. */
+    ElfW(Addr) value = entry->d_un.d_ptr;
+    return (const void *)(value < map->l_addr ? value + map->l_addr : value);
+}
+
+/* The loader has used the filter too, so it spares most libraries a few cache misses. */
+static bool may_have(const GnuHash *table, uint32_t hash)
+{
+    enum { BITS = 8 * sizeof *table->filter };
+    if (!table->bucket_count)
+        return false;
+    ElfW(Addr) word = table->filter[hash / BITS & (table->filter_words - 1)];
+    return word >> hash % BITS & word >> (hash >> table->filter_shift) % BITS & 1;
+}
+
+/* Returns false as soon as it is clear that the library has no symbol with this hash. */
+static bool find_tables(const struct link_map *map, uint32_t hash, Tables *tables)
+{
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader adds the bias in place, except in a read-only section like the vDSO's. */
-        ElfW(Addr) value = entry->d_un.d_ptr;
-        const void *address = (const void *)(value < map->l_addr ? value + map->l_addr : value);
         if (entry->d_tag == DT_SYMTAB)
-            tables.symbols = address;
+            tables->symbols = table_at(map, entry);
         else if (entry->d_tag == DT_STRTAB)
-            tables.strings = address;
+            tables->strings = table_at(map, entry);
         else if (entry->d_tag == DT_VERSYM)
-            tables.versions = address;
-        else if (entry->d_tag == DT_GNU_HASH)
-            tables.gnu_hash = address;
+            tables->versions = table_at(map, entry);
         else if (entry->d_tag == DT_HASH)
-            tables.sysv_hash = address;
+            tables->sysv_hash = table_at(map, entry);
+        else if (entry->d_tag == DT_GNU_HASH)
+            tables->gnu_hash = table_at(map, entry);
+        if (entry->d_tag == DT_GNU_HASH && !may_have(tables->gnu_hash, hash))
+            return false;
     }
-    return tables;
+    return tables->symbols && tables->strings;
 }
 
 static bool defines(const Tables *tables, uint32_t index, const char *name)
@@ -55,18 +71,9 @@ static bool defines(const Tables *tables, uint32_t index, const char *name)
            strcmp(tables->strings + symbol->st_name, name) == 0;
 }
 
-static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, const char *name)
+static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, const char *name, uint32_t hash)
 {
-    uint32_t hash = 5381;
-    for (const char *letter = name; *letter; letter++)
-        hash = hash * 33 + (unsigned char)*letter;
     const GnuHash *table = tables->gnu_hash;
-    /* The loader has just used the filter, so it spares most libraries two cache misses. */
-    enum { BITS = 8 * sizeof *table->filter };
-    ElfW(Addr) word = table->filter[hash / BITS & (table->filter_words - 1)];
-    if (!(word >> hash % BITS & word >> (hash >> table->filter_shift) % BITS & 1))
-        return NULL;
-
     uint32_t bucket_count = table->bucket_count, first = table->first_symbol;
     const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
     for (uint32_t index = buckets[hash % bucket_count]; index; index++) {
@@ -81,11 +88,14 @@ static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, const char *name
 
 static const ElfW(Sym) * find_in(const struct link_map *map, const char *name)
 {
-    Tables tables = tables_of(map);
-    if (!tables.symbols || !tables.strings)
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    Tables tables = {0};
+    if (!find_tables(map, hash, &tables))
         return NULL;
     if (tables.gnu_hash)
-        return tables.gnu_hash->bucket_count ? find_by_gnu_hash(&tables, name) : NULL;
+        return find_by_gnu_hash(&tables, name, hash);
     for (uint32_t index = 1; tables.sysv_hash && index < tables.sysv_hash[1]; index++)
         if (defines(&tables, index, name))
             return &tables.symbols[index];
@@ -111,8 +121,8 @@ static bool is_vdso(const struct link_map *map)
 static void *search_from(const struct link_map *map, const char *name)
 {
     for (; map; map = map->l_next) {
-        void *address = is_vdso(map) ? NULL : address_in(map, name, NULL);
-        if (address)
+        void *address = address_in(map, name, NULL);
+        if (address && !is_vdso(map))
             return address;
     }
     return NULL;
@@ -146,7 +156,7 @@ void *cua_next_symbol(const char *name)
     return address ? address : cua_libc_symbol(name, NULL);
 }
 
-void *cua_libc_symbol(const char *name, size_t *size)
+static const struct link_map *libc_map(void)
 {
     static const struct link_map *libc;
     for (const struct link_map *map = _r_debug.r_map; map && !libc; map = map->l_next) {
@@ -154,7 +164,53 @@ void *cua_libc_symbol(const char *name, size_t *size)
         if (length >= tail && strcmp(map->l_name + length - tail, "libc.so.6") == 0)
             libc = map;
     }
-    return libc ? address_in(libc, name, size) : NULL;
+    return libc;
+}
+
+void *cua_libc_symbol(const char *name, size_t *size)
+{
+    return libc_map() ? address_in(libc_map(), name, size) : NULL;
+}
+
+/* Looks at four bytes at a time, of which a filter rejects nearly all. */
+static bool names_contain(const char *names, size_t size, const CuaNamePart *parts, size_t count)
+{
+    enum { FILTER_SHIFT = 22 };
+    const uint32_t scatter = 0x9e3779b1;
+    bool filter[1 << (32 - FILTER_SHIFT)] = {0};
+    for (size_t i = 0; i < count; i++)
+        filter[parts[i].word * scatter >> FILTER_SHIFT] = true;
+    for (size_t at = 0; at + sizeof *parts <= size; at++) {
+        uint32_t word;
+        __builtin_memcpy(&word, names + at, sizeof word);
+        if (!filter[word * scatter >> FILTER_SHIFT])
+            continue;
+        for (size_t i = 0; i < count; i++)
+            if (word == parts[i].word)
+                return true;
+    }
+    return false;
+}
+
+bool cua_symbols_may_contain(const CuaNamePart *parts, size_t count, size_t most_bytes)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        if (map == libc_map() || map->l_ld == _DYNAMIC || is_vdso(map) ||
+            (map->l_addr == _r_debug.r_ldbase && map != _r_debug.r_map))
+            continue;
+        const char *names = NULL;
+        size_t size = 0;
+        for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB)
+                names = table_at(map, entry);
+            else if (entry->d_tag == DT_STRSZ)
+                size = entry->d_un.d_val;
+        }
+        if (!names || size > most_bytes || names_contain(names, size, parts, count))
+            return true;
+        most_bytes -= size;
+    }
+    return false;
 }
 
 void *cua_kernel_symbol(const char *name)

@@ -14,8 +14,7 @@ typedef struct {
 } Entry;
 
 enum { ENTRY_COUNT = 1024 };
-CUA_SPARSE Entry cua_descriptors[ENTRY_COUNT];
-static bool any_cached; /* until then, close() need not touch the table */
+static CUA_WIPED_SPARSE Entry entries[ENTRY_COUNT];
 
 static bool read_status(int fd, struct stat *file)
 {
@@ -31,7 +30,6 @@ static void send_pipe(const struct stat *file, bool writing)
 static __attribute__((noinline)) void refresh(Entry *entry, int fd, bool writing)
 {
     struct stat file = {0};
-    any_cached = true;
     entry->fd = (uint16_t)fd;
     entry->category = read_status(fd, &file) ? cua_category_of_file(&file) : CUA_OTHER;
     if (entry->category == CUA_PIPE && entry->pipe_inode != (uint32_t)file.st_ino) {
@@ -42,7 +40,7 @@ static __attribute__((noinline)) void refresh(Entry *entry, int fd, bool writing
 
 CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
 {
-    Entry *entry = &cua_descriptors[(unsigned)fd % ENTRY_COUNT];
+    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
     int64_t age = (int64_t)(now_ticks - entry->checked_ticks);
     if (entry->fd != (uint16_t)fd || age > (int64_t)cua_waits.slice_ticks) {
         refresh(entry, fd, writing);
@@ -53,8 +51,8 @@ CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
 
 void cua_descriptor_forget(int fd)
 {
-    Entry *entry = &cua_descriptors[(unsigned)fd % ENTRY_COUNT];
-    if (any_cached && entry->checked_ticks)
+    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
+    if (entry->checked_ticks)
         entry->checked_ticks = 0;
     cua_polls_forget(fd);
 }

@@ -9,6 +9,8 @@
 #include <link.h>
 #include <string.h>
 
+#include "preload/exec.h"
+
 /* glibc's own link_map begins like this. It is private, so it is checked before use. */
 typedef struct {
     struct link_map public;
@@ -53,7 +55,7 @@ static const ElfW(Dyn) no_constructor = {DT_INIT_ARRAYSZ, {0}};
 /* A program with few libraries then touches no page of the large array. */
 static Slot *slot_at(unsigned index)
 {
-    static Slot first_slots[4];
+    static Slot first_slots[16];
     return index < sizeof first_slots / sizeof *first_slots ? &first_slots[index]
                                                             : &cua_init_slots[index];
 }
@@ -213,6 +215,8 @@ void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
     if (!waits || !caller || is_seen(caller))
         return;
 
+    /* libc opens some by itself, such as the modules of its name service. */
+    cua_exec_hook();
     /* New libraries are at the end of the list. */
     while (!is_seen((Map *)first->public.l_prev))
         first = (Map *)first->public.l_prev;

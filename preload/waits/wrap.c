@@ -12,7 +12,7 @@ CuaWaitsState cua_waits;
 
 /* Both fill on first use. A stub jumps straight to its entry in the second, if it has one. */
 void *cua_real_functions[CUA_CALL_COUNT];
-void *cua_direct_functions[CUA_CALL_COUNT];
+CUA_WIPED void *cua_direct_functions[CUA_CALL_COUNT];
 
 /* Until then it is not known whether waits are wanted. */
 static bool constructed;
