@@ -44,7 +44,9 @@ static int run(char **operands, GError **error)
         !cua_recording_open(&recording, FALSE, trace_path, error))
         return 0;
     recording.options.waits = TRUE;
-    g_autoptr(CuaReport) report = !quiet || diff ? cua_report_new(NULL) : NULL;
+    /* It lasts to the exit: freeing the model of a build would keep the user for milliseconds. */
+    static CuaReport *volatile report;
+    report = !quiet || diff ? cua_report_new(NULL) : NULL;
     if (report)
         cua_tee_add(&recording.kept, cua_report_sink(report));
 

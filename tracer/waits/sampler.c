@@ -21,6 +21,9 @@ enum { PAUSE_FACTOR = 320, ATTACHED_PAUSE_FACTOR = 560 };
 enum { CALM_FRACTION = 40, CROWDED_FRACTION = 10 };
 #define LONGEST_CALM_PERIOD_NS (40 * CUA_MS)
 #define LONGEST_CROWDED_PERIOD_NS (200 * CUA_MS)
+#define TRUST_NS CUA_SECOND
+/* A thread that was off its core for less than this part of the time counts as busy. */
+enum { BUSY_FRACTION = 8 };
 /* So many turns on a core between two looks are put down to preemption, not to other waits. */
 enum { FEW_RUNS = 3 };
 
@@ -203,6 +206,36 @@ static guint64 calm_pause_ns(const CuaWaits *waits, guint running, guint64 now_n
                                    : MIN(calm_ns / CALM_FRACTION, LONGEST_CALM_PERIOD_NS);
 }
 
+/* Whether it was on a core for nearly all the time since its guest last spoke. */
+static gboolean kept_running(const CuaThreadState *state, guint64 now_ns)
+{
+    clockid_t clock;
+    struct timespec cpu;
+    if (clock_getcpuclockid(state->thread->process->pid, &clock) || clock_gettime(clock, &cpu))
+        return FALSE;
+    guint64 span_ns = cua_less(now_ns, state->ledger.time_ns);
+    guint64 off_ns = cua_less(span_ns, cua_less(cua_timespec_ns(cpu), state->ledger.cpu_ns));
+    return off_ns < CUA_SAMPLE_PERIOD_NS + span_ns / BUSY_FRACTION;
+}
+
+/* Opening a process's files in /proc costs as much as all else that we do for it. Where guests have
+ * long told all, a young one that computes or waits for its child is taken at its word. */
+static gboolean is_trusted(CuaProcessState *owner, guint64 now_ns)
+{
+    const CuaProcess *process = owner->process;
+    if (now_ns < owner->waits->needed_ns + TRUST_NS || now_ns > process->start_ns + TRUST_NS ||
+        process->threads->len > 1 || process->exec_ns)
+        return FALSE;
+    const CuaThreadState *state = cua_thread_state(owner->waits, cua_process_main_thread(process));
+    const CuaRing *ring = cua_thread_ring_of(state);
+    if (!ring || state->span.open)
+        return FALSE;
+    guint32 call = ring->waits.call;
+    if (ring->waits.since_ticks)
+        return call < CUA_CALL_COUNT && cua_wrappers[call].kind == CUA_KIND_REAP;
+    return kept_running(state, now_ns);
+}
+
 static void sample_process(CuaProcessState *owner, guint64 now_ns)
 {
     const GPtrArray *threads = owner->process->threads;
@@ -242,7 +275,7 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
         if (!process->pid || process->gone || owner->is_dead)
             continue;
         gboolean is_young = process->start_ns + CUA_SAMPLE_PERIOD_NS / 2 > now_ns;
-        if (!is_young || waits->attached_ns)
+        if ((!is_young || waits->attached_ns) && !is_trusted(owner, now_ns))
             sample_process(owner, now_ns);
         running += count_running(owner);
     }
@@ -254,8 +287,8 @@ void cua_sampler_round(CuaWaits *waits, guint64 now_ns)
     guint64 pause_ns =
         waits->round_cost_ns * (waits->attached_ns ? ATTACHED_PAUSE_FACTOR : PAUSE_FACTOR);
     waits->earliest_round_ns = now_ns + CLAMP(pause_ns, CUA_SAMPLE_PERIOD_NS, LONGEST_PERIOD_NS);
-    waits->next_round_ns =
-        MAX(waits->earliest_round_ns, now_ns + calm_pause_ns(waits, running, now_ns));
+    waits->calm_pause_ns = calm_pause_ns(waits, running, now_ns);
+    waits->next_round_ns = MAX(waits->earliest_round_ns, now_ns + waits->calm_pause_ns);
 }
 
 void cua_sampler_finish(CuaThreadState *state, guint64 time_ns)

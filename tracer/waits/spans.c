@@ -6,7 +6,8 @@
 #include "tracer/collector.h"
 
 #define PIECE_NS (3 * CUA_SECOND / 4)
-/* A wrapped call this old is looked into, in case its thread is killed in it. */
+/* A wrapped call is looked into, in case its thread is killed in it, once it is this old and has
+ * outlasted the sampler's pause. */
 #define LONG_CALL_NS (20 * CUA_MS)
 
 const CuaRing *cua_thread_ring_of(const CuaThreadState *state)
@@ -161,7 +162,8 @@ gboolean cua_span_follow_timed_call(CuaThreadState *state, guint64 now_ns)
     }
 
     guint64 start_ns = state->exact ? token : cua_thread_time(state, token);
-    if (token == state->finished_token || start_ns + LONG_CALL_NS > now_ns)
+    guint64 least_ns = state->exact ? LONG_CALL_NS : MAX(LONG_CALL_NS, state->waits->calm_pause_ns);
+    if (token == state->finished_token || start_ns + least_ns > now_ns)
         return TRUE;
     if (state->exact) {
         cua_exact_open_span(state);

@@ -27,12 +27,13 @@ struct CuaWaits {
     GQueue holding;      /* the CuaThreadState that hold a wait back, oldest first */
     GHashTable *pipes;   /* by inode and direction: a GQueue of the CuaProcessState that hold it */
     GHashTable *scripts; /* by path */
-    GHashTable *variables; /* names, by file and address */
+    GHashTable *variables;       /* names, by file and address */
     GHashTable *nameless_places; /* stacks, by fact */
     CuaSpawn spawn;
     guint64 next_round_ns;
     guint64 earliest_round_ns; /* by its budget */
     guint64 needed_ns;         /* when the sampler last saw what no guest would have told */
+    guint64 calm_pause_ns;     /* what the calm since then allowed after the last round */
     guint64 round_cost_ns;     /* a moving average */
     guint64 attached_ns;       /* tasks that began by now were there before us */
     guint cores;               /* that the command may use */
