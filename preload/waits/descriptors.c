@@ -11,9 +11,10 @@ typedef struct {
     uint32_t pipe_inode; /* the last one announced */
     uint16_t fd;
     uint8_t category;
+    uint8_t credit; /* prompt calls that may yet count as a file's without a look */
 } Entry;
 
-enum { ENTRY_COUNT = 1024 };
+enum { ENTRY_COUNT = 1024, FIRST_CREDIT = 8 };
 static CUA_WIPED_SPARSE Entry entries[ENTRY_COUNT];
 
 static bool read_status(int fd, struct stat *file)
@@ -31,6 +32,7 @@ static __attribute__((noinline)) void refresh(Entry *entry, int fd, bool writing
 {
     struct stat file = {0};
     entry->fd = (uint16_t)fd;
+    entry->credit = 0;
     entry->category = read_status(fd, &file) ? cua_category_of_file(&file) : CUA_OTHER;
     if (entry->category == CUA_PIPE && entry->pipe_inode != (uint32_t)file.st_ino) {
         entry->pipe_inode = (uint32_t)file.st_ino;
@@ -49,11 +51,27 @@ CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks)
     return entry->category;
 }
 
+void cua_descriptor_opened(int fd)
+{
+    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
+    entry->fd = (uint16_t)fd;
+    entry->checked_ticks = 0;
+    entry->credit = FIRST_CREDIT;
+}
+
+bool cua_descriptor_take_credit(int fd)
+{
+    Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
+    if (entry->fd != (uint16_t)fd || !entry->credit)
+        return false;
+    entry->credit--;
+    return true;
+}
+
 void cua_descriptor_forget(int fd)
 {
     Entry *entry = &entries[(unsigned)fd % ENTRY_COUNT];
-    if (entry->checked_ticks)
-        entry->checked_ticks = 0;
+    entry->checked_ticks = entry->credit = 0;
     cua_polls_forget(fd);
 }
 

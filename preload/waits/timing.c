@@ -8,8 +8,6 @@
 #include "preload/thread.h"
 
 __thread int32_t cua_polled_child;
-/* The descriptor that this thread has just opened by its path, if above 0. */
-static __thread int fresh_fd;
 
 static int32_t tid_of_thread(uintptr_t thread)
 {
@@ -149,9 +147,8 @@ static void add_to_sums(const CuaWrappedCall *call, CuaRingWaits *waits, int res
                 (cua_call_id(call) != CUA_CALL_copy_file_range);
     bool writing;
     int fd = asks ? cua_outcome_descriptor(call, result, end_ticks, &writing) : -1;
-    /* Many files are read once, and asking what each is would cost as much as the reading. */
-    if (fd > 0 && fd == fresh_fd && ticks < PROMPT_FLOORS * cua_waits.floor_ticks)
-        fresh_fd = 0;
+    if (fd >= 0 && ticks < PROMPT_FLOORS * cua_waits.floor_ticks && cua_descriptor_take_credit(fd))
+        category = CUA_FILE;
     else if (fd >= 0)
         category = cua_descriptor_category(fd, writing, end_ticks);
     else if (cua_polled_child > 0 && category == CUA_SLEEP)
@@ -221,7 +218,8 @@ CuaAction cua_timing_call(const CuaWrappedCall *call, CuaRingWaits *waits)
     long result = cua_wrap_forward(call);
     uint64_t end_ticks = cua_ticks();
     count_bytes(kind, result);
-    fresh_fd = kind == CUA_KIND_PATH ? (int)result : kind == CUA_KIND_CLOSE ? 0 : fresh_fd;
+    if (kind == CUA_KIND_PATH && (int)result > 0)
+        cua_descriptor_opened((int)result);
 
     /* A signal handler may have forked, or have ended the call for us. */
     if (__builtin_expect(&cua_thread.ring->waits != waits || waits->frame != (uintptr_t)call ||

@@ -78,6 +78,10 @@ void cua_timing_slice(CuaRingWaits *waits);
 /* descriptors.c */
 /* From a cache that is at most a slice old. */
 CuaCategory cua_descriptor_category(int fd, bool writing, uint64_t now_ticks);
+/* Many files are read or written once, and asking what each is would cost as much as that. So the
+ * first few prompt calls on a descriptor that was opened by its path are taken to be on a file. */
+void cua_descriptor_opened(int fd);
+bool cua_descriptor_take_credit(int fd);
 void cua_descriptor_forget(int fd);
 void cua_descriptor_describe(int fd, CuaTarget *target);
 bool cua_descriptor_is_connection(int fd);
