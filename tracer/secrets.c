@@ -5,6 +5,7 @@
 #include "format/variables.h"
 
 #define MASK "***"
+#define AFTER_NAME "=: \\\"'"
 
 static const char *const secret_endings[] = {
     "password",   "passwd",      "passphrase", "secret",     "token",       "apikey",
@@ -81,7 +82,7 @@ static gboolean is_token(const char *word, gsize size)
     if (size < SHORTEST_TOKEN)
         return FALSE;
     for (const char *const *prefix = token_prefixes; *prefix; prefix++)
-        if (!strncmp(word, *prefix, strlen(*prefix)))
+        if (*word == **prefix && g_str_has_prefix(word, *prefix))
             return TRUE;
     return FALSE;
 }
@@ -187,14 +188,18 @@ static const char *mask_word(GString *out, const char *word, gboolean leads)
         g_string_append(out, ":" MASK);
         return dsn_end;
     }
-    if (*rest && strchr("=: \\\"'", *rest) && (is_secret_name(word, size) || is_query_key))
+    if (*rest && strchr(AFTER_NAME, *rest) && (is_secret_name(word, size) || is_query_key))
         return mask_after_name(out, rest, *word == '-', leads);
     return rest;
 }
 
 static char *mask_text(const char *text, gboolean is_one_argument)
 {
-    GString *out = g_string_sized_new(strlen(text));
+    gsize size = strlen(text);
+    /* Most arguments are too short for a token, and have nothing that could follow a name. */
+    if (size < SHORTEST_TOKEN && !strpbrk(text, AFTER_NAME))
+        return g_memdup2(text, size + 1);
+    GString *out = g_string_sized_new(size);
     for (const char *next = text; *next;) {
         if (is_name_char(*next))
             next = mask_word(out, next, is_one_argument && next == text);
@@ -225,10 +230,11 @@ static gboolean is_secret_option(const char *argument)
 /* A bit for each row of password_options whose program `argument` names. */
 static guint options_of_program(const char *argument)
 {
-    const char *slash = strrchr(argument, '/');
+    const char *slash = strrchr(argument, '/'), *name = slash ? slash + 1 : argument;
     guint rows = 0;
     for (guint i = 0; i < G_N_ELEMENTS(password_options); i++)
-        if (g_str_has_prefix(slash ? slash + 1 : argument, password_options[i].program))
+        if (*name == *password_options[i].program &&
+            g_str_has_prefix(name, password_options[i].program))
             rows |= 1u << i;
     return rows;
 }

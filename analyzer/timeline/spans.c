@@ -31,8 +31,14 @@ DEFINE_ORDER(phase_order, CuaPhase, time_ns)
 
 static void sort(GArray *array, GCompareFunc order)
 {
-    if (length(array) > 1)
-        g_array_sort(array, order);
+    /* Records nearly always come in order. */
+    gsize size = length(array) > 1 ? g_array_get_element_size(array) : 0;
+    for (guint i = 1; i < length(array); i++) {
+        if (order(array->data + (i - 1) * size, array->data + i * size) > 0) {
+            g_array_sort(array, order);
+            return;
+        }
+    }
 }
 
 static void clip_wait(CuaWait *wait, guint64 from_ns, guint64 to_ns)
@@ -218,7 +224,9 @@ static void cut_thread(CuaTimelineThread *thread, Balance *balance)
     thread->mixes = g_new0(CuaMix, mix_count);
     g_autofree guint64 *free_ns = g_new0(guint64, mix_count);
 
-    GArray *spans = g_array_new(FALSE, FALSE, sizeof(CuaSpan));
+    GArray *spans =
+        g_array_sized_new(FALSE, FALSE, sizeof(CuaSpan),
+                          mix_count + length(thread->waits) + 2 * length(thread->loads));
     for (Cutter cutter = {thread, .now_ns = thread->start_ns}; cutter.now_ns < thread->end_ns;) {
         CuaSpan span = cut_span(&cutter);
         if (span.mix)

@@ -11,62 +11,79 @@
 /* What mapping and relocating costs, roughly. At start-up only the ratios matter. */
 enum { FILE_COST_NS = 50000, SYMBOLIC_COST_NS = 200, RELATIVE_COST_NS = 15 };
 
+/* What follows from a path, worked out once for all the processes that load it. */
+typedef struct {
+    guint32 module; /* 0 until it is needed */
+    CuaRuntime runtime;
+    gboolean is_guest;
+    char path[];
+} Name;
+
 typedef struct {
     guint64 bias;
     guint64 cost_ns;
-    gboolean opened;
+    Name *name;
     CuaFile *file;
+    gboolean opened;
     gboolean is_program;
-    char path[];
 } Library;
 
-static gpointer acquire_library(gconstpointer library, G_GNUC_UNUSED gpointer data)
+static Library *library_at(const CuaProcessState *owner, guint index)
 {
-    return g_rc_box_acquire((gpointer)library);
+    return &g_array_index(owner->libraries, Library, index);
 }
 
-static void note_runtime(CuaProcessState *owner, const char *path)
+static Name *name_of(CuaWaits *waits, const char *path)
 {
+    Name *name = g_hash_table_lookup(waits->library_names, path);
+    if (name)
+        return name;
+    gsize size = strlen(path) + 1;
+    name = g_malloc0(sizeof *name + size);
+    memcpy(name->path, path, size);
+    name->is_guest = g_str_has_suffix(path, "/libcua.so");
     if (strstr(path, "/libpython"))
-        owner->runtime = CUA_RUNTIME_PYTHON;
+        name->runtime = CUA_RUNTIME_PYTHON;
     else if (strstr(path, "/libjvm.so") || strstr(path, "/libnode.so"))
-        owner->runtime = CUA_RUNTIME_MANAGED;
+        name->runtime = CUA_RUNTIME_MANAGED;
+    g_hash_table_insert(waits->library_names, name->path, name);
+    return name;
 }
 
 void cua_libraries_add(CuaProcessState *owner, const CuaLibraryMessage *message, const char *name)
 {
+    enum { USUAL_COUNT = 12 };
     if (!owner->libraries) {
-        owner->libraries = g_ptr_array_new_with_free_func(g_rc_box_release);
+        owner->libraries = g_array_sized_new(FALSE, FALSE, sizeof(Library), USUAL_COUNT);
     } else if (owner->shares_libraries) {
-        g_autoptr(GPtrArray) shared = owner->libraries;
-        owner->libraries = g_ptr_array_copy(shared, acquire_library, NULL);
+        g_autoptr(GArray) shared = owner->libraries;
+        owner->libraries = g_array_copy(shared);
     }
     owner->shares_libraries = FALSE;
 
     const char *given = *name ? name : owner->process->program ?: "";
     gboolean is_relative = *given != '/' && strchr(given, '/') && owner->cwd && *owner->cwd == '/';
     g_autofree char *absolute = is_relative ? g_canonicalize_filename(given, owner->cwd) : NULL;
-    const char *path = absolute ?: given;
-    gsize size = strlen(path) + 1;
-    Library *library = g_rc_box_alloc0(sizeof *library + size);
-    memcpy(library->path, path, size);
-    library->bias = message->bias;
-    library->is_program = !*name;
-    library->cost_ns = FILE_COST_NS + (guint64)message->symbolic_relocations * SYMBOLIC_COST_NS +
-                       (guint64)message->relative_relocations * RELATIVE_COST_NS;
+    Library library = {
+        .bias = message->bias,
+        .cost_ns = FILE_COST_NS + (guint64)message->symbolic_relocations * SYMBOLIC_COST_NS +
+                   (guint64)message->relative_relocations * RELATIVE_COST_NS,
+        .name = name_of(owner->waits, absolute ?: given),
+        .is_program = !*name,
+    };
     /* The kernel maps its vDSO for free. */
-    if (!strchr(path, '/') && *name)
-        library->cost_ns = 0;
-    note_runtime(owner, path);
+    if (*name && !strchr(name, '/'))
+        library.cost_ns = 0;
+    owner->runtime = library.name->runtime ?: owner->runtime;
 
     /* One at the same address has been closed; a program that reloads plug-ins must not grow us. */
     for (guint i = owner->mapped_libraries; i--;) {
-        if (((Library *)owner->libraries->pdata[i])->bias == library->bias) {
-            g_ptr_array_remove_index(owner->libraries, i);
+        if (library_at(owner, i)->bias == library.bias) {
+            g_array_remove_index(owner->libraries, i);
             owner->mapped_libraries--;
         }
     }
-    g_ptr_array_add(owner->libraries, library);
+    g_array_append_val(owner->libraries, library);
 }
 
 static CuaFile *file_of(CuaProcessState *owner, Library *library)
@@ -75,7 +92,7 @@ static CuaFile *file_of(CuaProcessState *owner, Library *library)
     if (library->opened || !library->cost_ns)
         return library->file;
     library->opened = TRUE;
-    library->file = cua_catalog_file_named(catalog, owner->process->pid, library->path);
+    library->file = cua_catalog_file_named(catalog, owner->process->pid, library->name->path);
     /* A script's interpreter comes first in its arguments. */
     if (!library->file && library->is_program && owner->first_argument)
         library->file = cua_catalog_file_named(catalog, owner->process->pid, owner->first_argument);
@@ -102,7 +119,7 @@ CuaFile *cua_libraries_file_at(CuaProcessState *owner, guint64 address, guint64 
     }
     Library *nearest = NULL;
     for (guint i = 0; i < owner->libraries->len; i++) {
-        Library *library = owner->libraries->pdata[i];
+        Library *library = library_at(owner, i);
         if (library->bias <= address && (!nearest || library->bias >= nearest->bias))
             nearest = library;
     }
@@ -116,7 +133,7 @@ CuaFile *cua_libraries_file_at(CuaProcessState *owner, guint64 address, guint64 
 CuaFile *cua_libraries_program(CuaProcessState *owner)
 {
     if (owner->libraries && owner->libraries->len)
-        return file_of(owner, owner->libraries->pdata[0]);
+        return file_of(owner, library_at(owner, 0));
     const CuaProcess *process = owner->process;
     if (!owner->opened_program) {
         owner->opened_program = TRUE;
@@ -158,7 +175,10 @@ const char *cua_variable_at(CuaWaits *waits, CuaFile *file, guint64 address)
 
 static guint32 module_of(const CuaThreadState *state, const Library *library)
 {
-    return cua_catalog_module_named(state->waits->session->catalog, library->path);
+    Name *name = library->name;
+    if (!name->module)
+        name->module = cua_catalog_module_named(state->waits->session->catalog, name->path);
+    return name->module;
 }
 
 /* Sends the time from the end of the last LOAD. */
@@ -199,7 +219,7 @@ void cua_libraries_mapped(CuaThreadState *state, const CuaMappedMessage *message
     owner->mapped_libraries = count;
     guint64 cost_ns = 0;
     for (guint i = first; i < count; i++)
-        cost_ns += ((const Library *)owner->libraries->pdata[i])->cost_ns;
+        cost_ns += library_at(owner, i)->cost_ns;
 
     guint64 end_ns = cua_thread_time(state, message->ticks);
     guint64 start_ns = owner->image_ns;
@@ -220,9 +240,9 @@ void cua_libraries_mapped(CuaThreadState *state, const CuaMappedMessage *message
     start_ns = state->loaded_ns;
     double scale = (double)cua_less(end_ns, start_ns) / (double)MAX(cost_ns, 1);
     for (guint i = first; i < count; i++) {
-        const Library *library = owner->libraries->pdata[i];
+        const Library *library = library_at(owner, i);
         cost_ns -= library->cost_ns;
-        if (library->cost_ns && !g_str_has_suffix(library->path, "/libcua.so"))
+        if (library->cost_ns && !library->name->is_guest)
             send_load(state, module_of(state, library), TRUE,
                       end_ns - (guint64)((double)cost_ns * scale));
     }
@@ -230,7 +250,7 @@ void cua_libraries_mapped(CuaThreadState *state, const CuaMappedMessage *message
 
 void cua_libraries_constructors(CuaThreadState *state, const CuaConstructorsMessage *message)
 {
-    const GPtrArray *libraries = cua_process_state(state->thread->process)->libraries;
+    const CuaProcessState *owner = cua_process_state(state->thread->process);
     if (!state->constructing)
         state->constructing = g_array_new(FALSE, FALSE, sizeof(guint32));
     GArray *running = state->constructing;
@@ -239,8 +259,8 @@ void cua_libraries_constructors(CuaThreadState *state, const CuaConstructorsMess
         g_array_set_size(running, cua_less(running->len, 1));
         return;
     }
-    for (guint i = libraries ? libraries->len : 0; i--;) {
-        const Library *library = libraries->pdata[i];
+    for (guint i = owner->libraries ? owner->libraries->len : 0; i--;) {
+        const Library *library = library_at(owner, i);
         if (library->bias == message->bias) {
             guint32 module = module_of(state, library);
             g_array_append_val(running, module);

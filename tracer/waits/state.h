@@ -28,6 +28,7 @@ struct CuaWaits {
     GHashTable *pipes;   /* by inode and direction: a GQueue of the CuaProcessState that hold it */
     GHashTable *scripts; /* by path */
     GHashTable *variables;       /* names, by file and address */
+    GHashTable *library_names;   /* by path */
     GHashTable *nameless_places; /* stacks, by fact */
     CuaSpawn spawn;
     guint64 next_round_ns;
@@ -170,7 +171,7 @@ typedef struct {
     guint64 image_ns;
     CuaRuntime runtime;
 
-    GPtrArray *libraries; /* shared with forks until either loads another */
+    GArray *libraries; /* shared with forks until either loads another */
     gboolean shares_libraries;
     guint mapped_libraries;
     gboolean opened_program; /* this and the next two serve a process without a guest */

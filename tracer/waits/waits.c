@@ -15,6 +15,7 @@ CuaWaits *cua_waits_new(CuaSession *session)
     waits->pipes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
     waits->scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cua_script_free);
     waits->variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    waits->library_names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     waits->nameless_places = g_hash_table_new(NULL, NULL);
     cpu_set_t cores;
     waits->cores = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : G_MAXUINT;
@@ -29,6 +30,7 @@ void cua_waits_free(CuaWaits *waits)
     g_hash_table_unref(waits->pipes);
     g_hash_table_unref(waits->scripts);
     g_hash_table_unref(waits->variables);
+    g_hash_table_unref(waits->library_names);
     g_hash_table_unref(waits->nameless_places);
     g_free(waits->spawn.site);
     g_free(waits);
@@ -214,7 +216,7 @@ static void inherit(CuaProcessState *child, CuaProcessState *parent)
     child->cwd = g_strdup(parent->cwd);
     child->image_mark = parent->image_mark;
     if (parent->libraries) {
-        child->libraries = g_ptr_array_ref(parent->libraries);
+        child->libraries = g_array_ref(parent->libraries);
         child->mapped_libraries = child->libraries->len;
         child->shares_libraries = parent->shares_libraries = TRUE;
     }
@@ -241,7 +243,7 @@ void cua_waits_process_added(CuaWaits *waits, CuaProcess *process, CuaProcess *p
 
 static void forget_image(CuaProcessState *state)
 {
-    g_clear_pointer(&state->libraries, g_ptr_array_unref);
+    g_clear_pointer(&state->libraries, g_array_unref);
     g_clear_pointer(&state->maps, cua_maps_free);
     state->shares_libraries = state->opened_program = FALSE;
     state->mapped_libraries = 0;
