@@ -3,13 +3,11 @@
 import json
 import math
 import os
-import select
 import shlex
-import signal
 import statistics
 import subprocess
 import time
-from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +16,6 @@ ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 LLVM = LIBRARIES / "libLLVM-14.so.1"
-# The tracer wakes after each stop. This is about how often it would anyway, during a build.
-SLICE_S = 0.19
 
 METHOD = """Times are whole-process wall times. The commands of a row take turns, in an order that
 changes each round. A time is the median over the rounds, and an added time is the median of each
@@ -86,58 +82,29 @@ def measure(command: Command) -> Sample:
     return Sample(time.perf_counter() - start_s, cpu_s)
 
 
-def ends_within(pid: int, duration_s: float) -> bool:
-    with open(os.pidfd_open(pid), "rb") as process:
-        return bool(select.select([process], [], [], duration_s)[0])
-
-
-def measure_in_slices(commands: dict[str, Command]) -> dict[str, float]:
-    """Each command in turn has the machine for a slice, while the others are stopped. Its wall time
-    is the sum of its slices, so a host whose speed drifts slows them all alike."""
-    times_s = dict.fromkeys(commands, 0.0)
-    pids: dict[str, int] = {}
-    queue = deque(commands)
-    for command in commands.values():
-        prepare(command)
-    try:
-        while queue:
-            name = queue.popleft()
-            start_s = time.perf_counter()
-            if name in pids:
-                os.killpg(pids[name], signal.SIGCONT)
-            else:
-                pids[name] = spawn(commands[name], own_session=True)
-            if ends_within(pids[name], SLICE_S):
-                reap(commands[name], pids.pop(name))
-            else:
-                os.killpg(pids[name], signal.SIGSTOP)
-                queue.append(name)
-            times_s[name] += time.perf_counter() - start_s
-    finally:
-        for pid in pids.values():
-            os.killpg(pid, signal.SIGKILL)
-    return times_s
-
-
 def peak_mb(line: str) -> float:
     """The largest resident set in the command's tree. wait4() here would count Python's too."""
     measure(Command(f"time --format %M --output peak {line}"))
     return int(Path("peak").read_text()) / 1024
 
 
-class Race:
-    """The wall times of commands that took turns, by name and round. If `sliced`, those that are in
-    every round also take turns within it."""
+Round = Callable[[dict[str, Command]], dict[str, float]]
 
-    def __init__(self, rounds: int, commands: dict[str, Command], sliced: bool = False) -> None:
+
+def one_by_one(commands: dict[str, Command]) -> dict[str, float]:
+    return {name: measure(command).wall_s for name, command in commands.items()}
+
+
+class Race:
+    """The wall times of commands that took turns, by name and round."""
+
+    def __init__(self, rounds: int, commands: dict[str, Command], run_round: Round) -> None:
         self.times_s: dict[str, dict[int, float]] = {name: {} for name in commands}
         for turn in range(rounds):
             due = {name: commands[name] for name in (reversed(commands) if turn % 2 else commands)
                    if turn % commands[name].every == 0}
-            together = measure_in_slices({name: command for name, command in due.items()
-                                          if sliced and command.every == 1})
-            for name, command in due.items():
-                self.times_s[name][turn] = together.get(name) or measure(command).wall_s
+            for name, time_s in run_round(due).items():
+                self.times_s[name][turn] = time_s
 
     def time_s(self, name: str) -> float:
         return statistics.median(self.times_s[name].values())
@@ -165,10 +132,11 @@ class Bench:
     def rounds(self, wanted: int) -> int:
         return min(wanted, self.rounds_cap or wanted)
 
-    def race(self, rounds: int, **commands: Command | str) -> Race:
+    def race(self, rounds: int, run_round: Round = one_by_one, /,
+             **commands: Command | str) -> Race:
         """Added times are measured against the command named `plain`."""
         return Race(self.rounds(rounds), {name: Command(each) if isinstance(each, str) else each
-                                          for name, each in commands.items()})
+                                          for name, each in commands.items()}, run_round)
 
 
 def build_program(name: str, flags: str = "") -> None:

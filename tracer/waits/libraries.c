@@ -10,6 +10,10 @@
 
 /* What mapping and relocating costs, roughly. At start-up only the ratios matter. */
 enum { FILE_COST_NS = 50000, SYMBOLIC_COST_NS = 200, RELATIVE_COST_NS = 15 };
+/* Most libraries have only the compiler's empty constructor, and what we time there is our own
+ * work.
+ */
+enum { SHORTEST_CONSTRUCTORS_NS = 20000 };
 
 /* What follows from a path, worked out once for all the processes that load it. */
 typedef struct {
@@ -196,7 +200,7 @@ static void send_load(CuaThreadState *state, guint32 module, gboolean estimated,
 static void catch_up(CuaThreadState *state, guint64 time_ns)
 {
     const GArray *running = state->constructing;
-    if (running && running->len)
+    if (running && running->len && time_ns >= state->loaded_ns + SHORTEST_CONSTRUCTORS_NS)
         send_load(state, g_array_index(running, guint32, running->len - 1), FALSE, time_ns);
     state->loaded_ns = MAX(state->loaded_ns, time_ns);
 }
