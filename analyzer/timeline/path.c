@@ -148,9 +148,25 @@ static gboolean follow_lookup(Walk *walk, const CuaTimelineThread *thread, const
     return lookup.thread != NULL;
 }
 
+/* The token came from the job that ended last, which had it from the one before, and so on. But it
+ * held nothing up while a job was running that make had to wait for later. */
+static gboolean follow_token(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
+                             guint64 from_ns, const Chain *chain)
+{
+    guint64 before_ns = walk->now_ns;
+    if (chain->peer.kind == CUA_PEER_REAPED)
+        follow(walk, thread, &chain->peer, from_ns);
+    for (CuaPeer job = cua_peers_last_job(walk->peers, cua_wait_end_ns(wait));
+         job.process && job.end_ns > from_ns; job = cua_peers_last_job(walk->peers, job.start_ns))
+        follow(walk, thread, &job, from_ns);
+    return walk->now_ns < before_ns;
+}
+
 static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
                       guint64 from_ns, Chain *chain)
 {
+    if (cua_peers_wants_token(thread, wait) && follow_token(walk, thread, wait, from_ns, chain))
+        return;
     CuaPeer peer = cua_peers_find(walk->peers, thread, wait);
     if (continues(chain, wait, &peer)) {
         follow(walk, thread, &chain->peer, from_ns);

@@ -19,12 +19,14 @@ enum { MAX_CANDIDATES = 256, MAX_STAGES = 8 };
 struct CuaPeers {
     const CuaTimeline *timeline;
     GHashTable *children_by_end; /* of each process that was asked about */
+    GPtrArray *jobs_by_end;      /* the children of every make; NULL until needed */
 };
 
 CuaPeers *cua_peers_new(const CuaTimeline *timeline)
 {
     CuaPeers *peers = g_new(CuaPeers, 1);
     peers->timeline = timeline;
+    peers->jobs_by_end = NULL;
     peers->children_by_end =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     return peers;
@@ -33,6 +35,7 @@ CuaPeers *cua_peers_new(const CuaTimeline *timeline)
 void cua_peers_free(CuaPeers *peers)
 {
     g_hash_table_unref(peers->children_by_end);
+    g_clear_pointer(&peers->jobs_by_end, g_ptr_array_unref);
     g_free(peers);
 }
 
@@ -150,6 +153,33 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const C
     if (wait->category == CUA_SLEEP && ends_polling(thread, wait, child))
         return process_peer(CUA_PEER_POLLED, child);
     return (CuaPeer){.kind = CUA_PEER_NONE};
+}
+
+static gboolean is_make(const CuaTimelineProcess *process)
+{
+    const char *name = process ? cua_process_program(process)->name : "";
+    return g_str_equal(name, "make") || g_str_equal(name, "gmake");
+}
+
+gboolean cua_peers_wants_token(const CuaTimelineThread *thread, const CuaWait *wait)
+{
+    return wait->category == CUA_PIPE && cua_wait_polls(wait) && is_make(thread->process);
+}
+
+CuaPeer cua_peers_last_job(CuaPeers *peers, guint64 time_ns)
+{
+    if (!peers->jobs_by_end) {
+        const GPtrArray *all = peers->timeline->processes;
+        peers->jobs_by_end = g_ptr_array_new();
+        for (guint i = 0; i < all->len; i++)
+            if (is_make(((const CuaTimelineProcess *)all->pdata[i])->parent))
+                g_ptr_array_add(peers->jobs_by_end, all->pdata[i]);
+        g_ptr_array_sort(peers->jobs_by_end, by_end);
+    }
+    const GPtrArray *jobs = peers->jobs_by_end;
+    guint ended = cua_count_before(jobs, offsetof(CuaTimelineProcess, end_ns), time_ns);
+    const CuaTimelineProcess *job = ended ? jobs->pdata[ended - 1] : NULL;
+    return process_peer(CUA_PEER_PIPED, job && job->end_ns + TOGETHER_NS >= time_ns ? job : NULL);
 }
 
 /* Of `processes` from `first` on, in steps of `step`, one that lived when the wait ended. */

@@ -30,6 +30,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
 
 /* The peer that was recorded, or whose end also ended the wait, one of `thread->waits`. */
 CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait);
+/* Whether this is a make that waits for a job token, which comes free when any make's job ends. */
+gboolean cua_peers_wants_token(const CuaTimelineThread *thread, const CuaWait *wait);
+/* The job of any make that ended just before an instant. */
+CuaPeer cua_peers_last_job(CuaPeers *peers, guint64 time_ns);
 /* On weaker evidence: a live child, or a neighbour in a pipeline. */
 CuaPeer cua_peers_guess(const CuaTimelineThread *thread, const CuaWait *wait);
 /* For a span that went mostly to pipe waits below the threshold, which name no peer: the child or

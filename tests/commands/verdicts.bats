@@ -112,6 +112,22 @@ judge_shell() {
     judge all sleep '"sleep 0.8"'
 }
 
+@test "a recursive make's wait for a job token leads to the jobs that held it" {
+    # shellcheck disable=SC2016
+    printf '%s\n' 'all: a b c' 'a b c: ; $(MAKE) -f sub.mk' "$PORT:" '.PHONY: all' >Makefile
+    printf '%s\n' 'all: 1 2 3' '1 2 3: ; sleep 0.3' >sub.mk
+    program=(make -s -j4)
+    judge all sleep '"sleep 0.3"'
+    jq -e '(.breakdown.pipe // 0) < 150e6' report.json
+
+    printf '%s\n' 'all: long short' 'long: ; sleep 1.5' 'short: ; sleep 0.2' >sub.mk
+    # shellcheck disable=SC2016
+    printf '%s\n' 'all: a b' 'a: ; $(MAKE) -f sub.mk' 'b: ; sleep 0.5' "$PORT:" '.PHONY: all' >Makefile
+    program=(make -s -j2)
+    judge all sleep '"sleep 1.5"'
+    jq -e '.hotspots[0].total_ns > 1.4e9' report.json
+}
+
 @test "a script's wait for a lock is not blamed on its background job that holds it" {
     printf '%s\n' 'flock data.lock sh -c "touch held; sleep 1" &' \
         'until [ -e held ]; do sleep 0.01; done' '(flock data.lock true; true)' wait >locks.sh

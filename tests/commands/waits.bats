@@ -108,6 +108,57 @@ waited() {
     done
 }
 
+@test "a vfork child that finds no program is a process too" {
+    cat >missing.c <<'END'
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void) { if (!vfork()) _exit(execl("./nothing", "nothing", NULL) + 8); wait(NULL); }
+END
+    cc -o missing missing.c
+    record ./missing
+    holds '[.processes[].exit_status] == [0, 7]'
+}
+
+@test "a program that cannot start another by itself is followed through a module that libc opens" {
+    cat >convert.c <<'END'
+#include <iconv.h>
+int main(void) { iconv_open("ODD", "UTF-8"); }
+END
+    cat >odd.c <<'END'
+#include <stdlib.h>
+__attribute__((constructor)) static void start(void) { system("exit 5"); }
+void gconv(void) {}
+END
+    echo 'module INTERNAL ODD// odd 1' >gconv-modules
+    cc -o convert convert.c
+    cc -shared -fPIC -o odd.so odd.c
+    GCONV_PATH=$PWD record ./convert
+    holds '.processes[1] | .argv[-1] == "exit 5" and (.libraries | length) > 0'
+}
+
+@test "a young process of a long, calm run still has its unwrapped wait named" {
+    record sh -c 'sleep 1.3; ./plain stdio; true'
+    waited socket '^127.0.0.1:'
+}
+
+@test "many short waits on a FIFO that was opened by its path count as pipe" {
+    cat >sip.c <<'END'
+#include <fcntl.h>
+#include <unistd.h>
+int main(void) {
+    int child = !fork(), fifo = open("fifo", child ? O_WRONLY : O_RDONLY);
+    char byte = 0;
+    for (int i = 0; i < 500; i++)
+        if (child ? usleep(200) || write(fifo, &byte, 1) != 1 : read(fifo, &byte, 1) != 1)
+            return 1;
+}
+END
+    cc -o sip sip.c
+    mkfifo fifo
+    record --threshold 1s ./sip
+    holds '.processes[0].breakdown | .pipe > 10 * (.file // 0)'
+}
+
 @test "the children of a static program are found by the sampler" {
     record ./static system
     holds '.breakdown.sleep > 1.5e8 and any(.processes[]; .argv == ["sleep", "0.3"])'

@@ -53,11 +53,24 @@ void cua_wrapped_slice(CuaThreadState *state, const CuaSliceMessage *message)
     advance(state, &reading, NULL);
 }
 
+/* A vfork child speaks only on its way into a program, so one that found none is still unknown. The
+ * first process of a new pid namespace gives its number as 1. */
+static void add_silent_child(CuaThreadState *state, pid_t pid, guint64 start_ns)
+{
+    CuaProcess *parent = state->thread->process;
+    if (pid > 0 && state->spawned_pid != pid && state->spawned_pid != 1 &&
+        parent->pid == parent->own_pid && !cua_children_id(cua_process_state(parent), pid))
+        cua_tasks_add_process(state->waits->session->tasks, pid, pid, parent, state->thread,
+                              start_ns);
+}
+
 static void judge_child(CuaThreadState *state, const CuaWaitMessage *message, CuaWaitDraft *draft)
 {
     CuaCallKind kind = cua_wrappers[message->call].kind;
     gboolean spawns = kind == CUA_KIND_SPAWN || message->call == CUA_CALL_system;
     pid_t pid = spawns ? state->spawned_pid : message->child;
+    if (kind == CUA_KIND_VFORK)
+        add_silent_child(state, pid, draft->start_ns);
     draft->category = CUA_CHILD;
     draft->flags &= ~CUA_WAIT_TIMED_OUT;
     draft->wakeable = kind != CUA_KIND_SPAWN && kind != CUA_KIND_VFORK;
