@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "analyzer/text.h"
-#include "cli/heap.h"
 #include "cli/help.h"
 #include "cli/units.h"
 
@@ -124,7 +123,6 @@ int cua_command_main(const CuaCommand *command, int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
     int status = 0;
-    cua_heap_prepare();
     if (parse_options(command, argc, argv, &error))
         status = command->run(argv + optind, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))

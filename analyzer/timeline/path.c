@@ -149,13 +149,13 @@ static gboolean follow_lookup(Walk *walk, const CuaTimelineThread *thread, const
 }
 
 /* The token came from the job that ended last, which had it from the one before, and so on. But it
- * held nothing up while a job was running that make had to wait for later. */
+ * held nothing up while the job ran that this make would wait for last. */
 static gboolean follow_token(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                             guint64 from_ns, const Chain *chain)
+                             guint64 from_ns)
 {
     guint64 before_ns = walk->now_ns;
-    if (chain->peer.kind == CUA_PEER_REAPED)
-        follow(walk, thread, &chain->peer, from_ns);
+    CuaPeer last = cua_peers_last_child(walk->peers, thread->process);
+    follow(walk, thread, &last, from_ns);
     for (CuaPeer job = cua_peers_last_job(walk->peers, cua_wait_end_ns(wait));
          job.process && job.end_ns > from_ns; job = cua_peers_last_job(walk->peers, job.start_ns))
         follow(walk, thread, &job, from_ns);
@@ -165,7 +165,7 @@ static gboolean follow_token(Walk *walk, const CuaTimelineThread *thread, const 
 static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
                       guint64 from_ns, Chain *chain)
 {
-    if (cua_peers_wants_token(thread, wait) && follow_token(walk, thread, wait, from_ns, chain))
+    if (cua_peers_wants_token(thread, wait) && follow_token(walk, thread, wait, from_ns))
         return;
     CuaPeer peer = cua_peers_find(walk->peers, thread, wait);
     if (continues(chain, wait, &peer)) {

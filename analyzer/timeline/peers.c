@@ -166,6 +166,12 @@ gboolean cua_peers_wants_token(const CuaTimelineThread *thread, const CuaWait *w
     return wait->category == CUA_PIPE && cua_wait_polls(wait) && is_make(thread->process);
 }
 
+CuaPeer cua_peers_last_child(CuaPeers *peers, const CuaTimelineProcess *process)
+{
+    const GPtrArray *children = children_by_end(peers, process);
+    return process_peer(CUA_PEER_REAPED, children->len ? children->pdata[children->len - 1] : NULL);
+}
+
 CuaPeer cua_peers_last_job(CuaPeers *peers, guint64 time_ns)
 {
     if (!peers->jobs_by_end) {

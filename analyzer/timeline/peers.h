@@ -32,6 +32,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
 CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait);
 /* Whether this is a make that waits for a job token, which comes free when any make's job ends. */
 gboolean cua_peers_wants_token(const CuaTimelineThread *thread, const CuaWait *wait);
+/* The one that ended last. */
+CuaPeer cua_peers_last_child(CuaPeers *peers, const CuaTimelineProcess *process);
 /* The job of any make that ended just before an instant. */
 CuaPeer cua_peers_last_job(CuaPeers *peers, guint64 time_ns);
 /* On weaker evidence: a live child, or a neighbour in a pipeline. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzer/timeline/heap.h"
 #include "analyzer/timeline/path.h"
 #include "analyzer/timeline/program.h"
 #include "analyzer/timeline/runtime.h"
@@ -10,6 +11,8 @@
 /* Neighbouring slices are joined while they span less than this part of the thread's age, so that
  * their number grows with the logarithm of the run's length. */
 enum { SLICE_RESOLUTION = 4096 };
+/* A model with this many processes takes about a megabyte, and is likely to get more. */
+enum { MANY_PROCESSES = 128 };
 
 typedef struct {
     CuaSink sink;
@@ -68,6 +71,8 @@ static CuaProgram first_program(Model *model, const CuaTimelineProcess *process)
 static void start_process(Model *model, const CuaProcessStart *start)
 {
     CuaTimeline *timeline = &model->timeline;
+    if (timeline->processes->len == MANY_PROCESSES)
+        cua_heap_expect_growth();
     CuaTimelineProcess *process = g_new(CuaTimelineProcess, 1);
     *process = (CuaTimelineProcess){
         .id = start->id,
