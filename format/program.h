@@ -111,7 +111,7 @@ static inline bool cua_is_cramped(CuaSyscallFunc *call)
     return limit.rlim_cur < (rlim_t)4 << 30;
 }
 
-/* Any change to the file moves its ctime. The user and group decide what it means for privileges. */
+/* Any change to the file moves its ctime. Its privileges depend on the user and group. */
 static inline uint64_t cua_plain_program_fact(CuaSyscallFunc *call, const struct stat *file)
 {
     const uint64_t words[] = {file->st_dev,

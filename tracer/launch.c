@@ -135,8 +135,10 @@ static void add_command(CuaSession *session, const Command *command, CuaExecKind
     process->exec_kind = kind;
     g_autofree char *folder = g_get_current_dir();
     if (!session->collector)
-        cua_tasks_describe(session->tasks, process, start_ns, command->path, folder,
-                           (const char *const *)command->argv, cua_environments_add(session->environments, (const char *const *)environ));
+        cua_tasks_describe(
+            session->tasks, process, start_ns, command->path, folder,
+            (const char *const *)command->argv,
+            cua_environments_add(session->environments, (const char *const *)environ));
 }
 
 gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSink *sink,

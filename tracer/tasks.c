@@ -190,8 +190,10 @@ gboolean cua_tasks_describe_from_proc(CuaTasks *tasks, CuaProcess *process, guin
     g_autofree char *cwd = cua_proc_link(process->pid, "cwd");
     g_autoptr(GPtrArray) argv = cua_split_strings(command, command_size);
     g_autoptr(GPtrArray) variables = cua_split_strings(environment, environment_size);
-    cua_tasks_describe(tasks, process, time_ns, path ? path : command, cwd ? cwd : "",
-                       (const char *const *)argv->pdata, cua_environments_add(tasks->session->environments, (const char *const *)variables->pdata));
+    cua_tasks_describe(
+        tasks, process, time_ns, path ? path : command, cwd ? cwd : "",
+        (const char *const *)argv->pdata,
+        cua_environments_add(tasks->session->environments, (const char *const *)variables->pdata));
     return TRUE;
 }
 

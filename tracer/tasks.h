@@ -80,7 +80,8 @@ CuaThread *cua_tasks_add_thread(CuaTasks *tasks, CuaProcess *process, pid_t tid,
 void cua_tasks_replace_image(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
 /* Sends EXEC, with secrets masked. `argv` is NULL-terminated, and `environment` may be NULL. */
 void cua_tasks_describe(CuaTasks *tasks, CuaProcess *process, guint64 time_ns, const char *path,
-                        const char *cwd, const char *const *argv, const CuaEnvironment *environment);
+                        const char *cwd, const char *const *argv,
+                        const CuaEnvironment *environment);
 /* The same, read from /proc. Returns FALSE if the process has gone. */
 gboolean cua_tasks_describe_from_proc(CuaTasks *tasks, CuaProcess *process, guint64 time_ns);
 

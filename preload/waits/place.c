@@ -116,7 +116,9 @@ void cua_place_send(const CuaWrappedCall *call)
     message.stack_pointer = cua_call_registers(call, pc, message.registers);
     const uintptr_t *stack = (const uintptr_t *)message.stack_pointer;
     message.place = place_fact(call, pc);
-    size_t size = cua_memo_has(&cua_guest.shm->memo, message.place) ? 0 : readable_stack_bytes(message.stack_pointer);
+    size_t size = cua_memo_has(&cua_guest.shm->memo, message.place)
+                      ? 0
+                      : readable_stack_bytes(message.stack_pointer);
     if (cua_guest.flags & CUA_GUEST_CALLS)
         message.repair_count = find_repairs(stack, size, repairs);
 

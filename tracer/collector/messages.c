@@ -93,9 +93,10 @@ static void take_program(CuaFeed *feed, const CuaProgramMessage *message, gsize 
     const char *const *texts = (const char *const *)strings->pdata;
     /* Loading is the new program's time, so it counts from the exec and not from our constructor.
      */
-    cua_tasks_describe(feed->collector->session->tasks, process,
-                       process->began_ns ? process->began_ns : time_ns, texts[0], texts[1],
-                       texts + 2, take_environment(feed->collector, message->known_environment, texts + 3 + message->argc));
+    cua_tasks_describe(
+        feed->collector->session->tasks, process, process->began_ns ? process->began_ns : time_ns,
+        texts[0], texts[1], texts + 2,
+        take_environment(feed->collector, message->known_environment, texts + 3 + message->argc));
     process->began_ns = 0;
 }
 

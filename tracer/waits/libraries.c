@@ -10,9 +10,7 @@
 
 /* What mapping and relocating costs, roughly. At start-up only the ratios matter. */
 enum { FILE_COST_NS = 50000, SYMBOLIC_COST_NS = 200, RELATIVE_COST_NS = 15 };
-/* Most libraries have only the compiler's empty constructor, and what we time there is our own
- * work.
- */
+/* Most libraries have only an empty constructor, and what we time there is our own work. */
 enum { SHORTEST_CONSTRUCTORS_NS = 20000 };
 
 /* What follows from a path, worked out once for all the processes that load it. */

@@ -288,9 +288,10 @@ void cua_origins_told(CuaThreadState *state, const CuaOriginMessage *message)
 
     /* Only a line of the program's own source is worth unwinding for, and a shell's is not. */
     gboolean is_shell_or_make = owner->script || owner->passes_origin_on;
-    CuaFile *program = state->snapshot && !is_shell_or_make && !owner->runtime && !cua_stack_nameless(state)
-                           ? cua_libraries_program(owner)
-                           : NULL;
+    CuaFile *program =
+        state->snapshot && !is_shell_or_make && !owner->runtime && !cua_stack_nameless(state)
+            ? cua_libraries_program(owner)
+            : NULL;
     gboolean keeps_origin = owner->passes_origin_on && owner->origin;
     CuaWaitDraft draft = {0};
     if (state->script_line || (program && cua_unwinder_has_lines(session->unwinder, program)))

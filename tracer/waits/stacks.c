@@ -82,7 +82,8 @@ static guint32 unwind(const CuaThreadState *state, Snapshot *snapshot)
     snapshot->source.read = read_word;
     snapshot->source.file_at = file_at;
     snapshot->owner = cua_process_state(state->thread->process);
-    return cua_unwind(state->waits->session->unwinder, &snapshot->source, snapshot->size ? DEPTH : 1);
+    return cua_unwind(state->waits->session->unwinder, &snapshot->source,
+                      snapshot->size ? DEPTH : 1);
 }
 
 static guint32 unwind_caller(const CuaThreadState *state, guint64 return_address)
@@ -106,8 +107,8 @@ static gboolean is_nameless(CuaProcessState *owner, guint64 address)
            !cua_unwinder_has_lines(owner->waits->session->unwinder, file);
 }
 
-/* A compiler driver starts and awaits its children from the depths of a stripped program. Copying and
- * unwinding that stack would cost more than all else in its process, and give only addresses. */
+/* A compiler driver starts and awaits its children from the depths of a stripped program. Copying
+ * and unwinding that stack would be most of what it costs us, and give only addresses. */
 guint32 cua_stack_nameless(CuaThreadState *state)
 {
     const CuaStackMessage *message = g_bytes_get_data(state->snapshot, NULL);
