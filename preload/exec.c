@@ -11,6 +11,7 @@
 #include "preload/clock.h"
 #include "preload/environment.h"
 #include "preload/image.h"
+#include "preload/readable.h"
 #include "preload/ring.h"
 #include "preload/symbols.h"
 #include "preload/thread.h"
@@ -92,7 +93,7 @@ static __attribute__((noinline)) CuaExecKind kind_of(const CuaExecCall *exec)
         return CUA_EXEC_SANDBOXED;
     char by_descriptor[] = "/proc/self/fd/0000000000";
     const char *path = exec->path;
-    if ((exec->flags & AT_EMPTY_PATH) && exec->folder >= 0 && path && !*path) {
+    if ((exec->flags & AT_EMPTY_PATH) && exec->folder >= 0 && cua_is_readable(path) && !*path) {
         char *digit = by_descriptor + strlen("/proc/self/fd/");
         for (int rest = exec->folder; rest >= 10; rest /= 10)
             digit++;
@@ -134,13 +135,21 @@ static __attribute__((noinline)) long run_with_guest(const CuaExecCall *exec, ch
     return result == -E2BIG ? run(exec, envp) : result;
 }
 
+/* We read the arguments only of a program that will have no guest to tell them. */
+static bool has_wild_pointer(const CuaExecCall *exec, char *const *envp, CuaExecKind kind)
+{
+    return !cua_guest.sandboxed &&
+           (!cua_strings_are_readable(envp) ||
+            (kind != CUA_EXEC_WITH_GUEST && !cua_strings_are_readable(exec->argv)));
+}
+
 static long follow(CuaExecCall exec, char *const *envp)
 {
     bool is_first_sign = !cua_wiped.epoch;
     CuaIdentity other = {.image = cua_image};
     CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
     CuaExecKind kind = ring ? kind_of(&exec) : CUA_EXEC_MISSING;
-    if (kind == CUA_EXEC_MISSING)
+    if (kind == CUA_EXEC_MISSING || has_wild_pointer(&exec, envp, kind))
         return run(&exec, envp);
 
     int32_t pid = (int32_t)CUA_SYSCALL(SYS_getpid);
@@ -185,7 +194,7 @@ static int execve_hook(const char *path, char *const *argv, char *const *envp)
 CUA_EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[],
                         int flags)
 {
-    cua_wrapper_caller = __builtin_return_address(0);
+    cua_note_wrapper_caller(__builtin_return_address(0));
     return cua_exec((CuaExecCall){folder,
                                   path,
                                   argv,
@@ -198,7 +207,7 @@ CUA_EXPORT int execveat(int folder, const char *path, char *const argv[], char *
 
 CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    cua_wrapper_caller = __builtin_return_address(0);
+    cua_note_wrapper_caller(__builtin_return_address(0));
     CuaExecCall exec = {fd, "", argv, AT_EMPTY_PATH, cua_next_symbol("fexecve"), {fd, (long)argv},
                         2};
     /* libc refuses these, but would not once we had made an environment. */

@@ -1,7 +1,10 @@
 /* The guest's link to the tracer, for the rest of libcua.so.
  *
  * Everything here is safe in a signal handler, after any kind of fork and before the constructor.
- * Nothing calls libc, since any of it may be probed, and nothing touches errno. */
+ * Nothing calls libc, since any of it may be probed, and nothing touches errno.
+ *
+ * The loader relocates the guest after the program's libraries, whose IFUNC resolvers may call a
+ * wrapper. So until `flags` are set, a wrapper uses no thread-local variable and no import. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,6 +31,12 @@ extern CuaGuest cua_guest;
 /* While a wrapper calls the real function: the wrapper's own return address, so that a probe on
  * that function names the program as its caller. */
 extern __thread void *cua_wrapper_caller;
+
+static inline void cua_note_wrapper_caller(void *caller)
+{
+    if (cua_guest.flags)
+        cua_wrapper_caller = caller;
+}
 
 /* The calling thread's ring, claimed if need be. NULL once the guest is inert. The first call in a
  * forked child, which gets a ring of its own, makes the new process known. */

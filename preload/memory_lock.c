@@ -53,7 +53,7 @@ static size_t visit_mappings(Pass pass, int flags)
 CUA_EXPORT int mlockall(int flags)
 {
     int (*real)(int) = (int (*)(int))cua_next_symbol("mlockall");
-    cua_wrapper_caller = __builtin_return_address(0);
+    cua_note_wrapper_caller(__builtin_return_address(0));
     size_t size = (flags & ~(MCL_FUTURE | MCL_ONFAULT)) == MCL_CURRENT && !cua_guest.sandboxed
                       ? visit_mappings(MEASURE, flags)
                       : 0;

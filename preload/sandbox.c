@@ -54,7 +54,7 @@ CUA_EXPORT int prctl(int option, ...)
     for (int i = 1; i <= 4; i++)
         words[i] = va_arg(list, long);
     va_end(list);
-    cua_wrapper_caller = __builtin_return_address(0);
+    cua_note_wrapper_caller(__builtin_return_address(0));
     return (int)pass_on(resolve(&real, "prctl"), option, words + 1, SYS_prctl, words);
 }
 
@@ -67,7 +67,7 @@ CUA_EXPORT long syscall(long number, ...)
     for (int i = 0; i < 6; i++)
         words[i] = va_arg(list, long);
     va_end(list);
-    cua_wrapper_caller = __builtin_return_address(0);
+    cua_note_wrapper_caller(__builtin_return_address(0));
     resolve(&real, "syscall");
     if (number == SYS_execve)
         return cua_exec((CuaExecCall){AT_FDCWD,

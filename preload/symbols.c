@@ -2,10 +2,16 @@
  * dlerror(), take the loader's lock and sometimes allocate. */
 #include "preload/symbols.h"
 
+#include <fcntl.h>
 #include <link.h>
+#include <sys/syscall.h>
 
 #include "preload/bytes.h"
 #include "preload/guest.h"
+#include "preload/machine.h"
+
+/* So that its address can be tested: that is NULL until the guest is relocated. */
+#pragma weak _r_debug
 
 enum { HIDDEN_VERSION = 0x8000 };
 
@@ -113,6 +119,34 @@ static void *address_in(const struct link_map *map, const char *name, size_t *si
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
 }
 
+static const ElfW(Ehdr) * loader_header(void)
+{
+    long file = CUA_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/auxv", O_RDONLY | O_CLOEXEC);
+    ElfW(auxv_t) entry = {0};
+    while (entry.a_type != AT_BASE && CUA_SYSCALL(SYS_read, file, &entry, sizeof entry) > 0)
+        continue;
+    CUA_SYSCALL(SYS_close, file);
+    return entry.a_type == AT_BASE ? (const void *)entry.a_un.a_val : NULL;
+}
+
+static __attribute__((noinline, cold)) struct link_map *first_map_before_relocation(void)
+{
+    const ElfW(Ehdr) *header = loader_header();
+    struct link_map loader = {.l_addr = (uintptr_t)header};
+    for (size_t i = 0; header && i < header->e_phnum; i++) {
+        const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(loader.l_addr + header->e_phoff) + i;
+        if (segment->p_type == PT_DYNAMIC)
+            loader.l_ld = (void *)(loader.l_addr + segment->p_vaddr);
+    }
+    const struct r_debug *debug = address_in(&loader, "_r_debug", NULL);
+    return debug ? debug->r_map : NULL;
+}
+
+static struct link_map *first_map(void)
+{
+    return &_r_debug ? _r_debug.r_map : first_map_before_relocation();
+}
+
 static bool is_vdso(const struct link_map *map)
 {
     return cua_after_prefix(map->l_name, "linux-vdso") != NULL;
@@ -135,7 +169,7 @@ void *cua_first_symbol(const char *name)
 
 static struct link_map *own_map(void)
 {
-    struct link_map *map = _r_debug.r_map;
+    struct link_map *map = first_map();
     while (map && map->l_ld != _DYNAMIC)
         map = map->l_next;
     return map;
@@ -159,7 +193,7 @@ void *cua_next_symbol(const char *name)
 static const struct link_map *libc_map(void)
 {
     static const struct link_map *libc;
-    for (const struct link_map *map = _r_debug.r_map; map && !libc; map = map->l_next) {
+    for (const struct link_map *map = first_map(); map && !libc; map = map->l_next) {
         size_t length = strlen(map->l_name), tail = strlen("libc.so.6");
         if (length >= tail && strcmp(map->l_name + length - tail, "libc.so.6") == 0)
             libc = map;

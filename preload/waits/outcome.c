@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "preload/readable.h"
+
 /* Who last signalled what. A collision only loses the answer. */
 enum { WAKER_COUNT = 128 };
 typedef struct {

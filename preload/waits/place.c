@@ -1,11 +1,11 @@
 /* Where the program is: a line of a bash script, or else a snapshot of the stack. */
 #include "preload/waits/wrap.h"
 
-#include <errno.h>
 #include <link.h>
 #include <string.h>
 
 #include "preload/environment.h"
+#include "preload/readable.h"
 
 static struct {
     bool looked_up;
@@ -55,15 +55,6 @@ bool cua_place_send_line(void)
     CuaPart parts[] = {{&line, sizeof line}, {name, strlen(name)}};
     cua_send(CUA_MESSAGE_SCRIPT_LINE, parts, 2);
     return true;
-}
-
-bool cua_is_readable(const void *address)
-{
-    /* The kernel copies the mask in before it rejects the verb. Every sandbox allows this call. */
-    enum { NO_SUCH_VERB = -1, MASK_BYTES = 8 };
-    uintptr_t word = (uintptr_t)address & -(uintptr_t)MASK_BYTES;
-    return word && !cua_guest.sandboxed &&
-           CUA_SYSCALL(SYS_rt_sigprocmask, NO_SUCH_VERB, word, 0, MASK_BYTES) == -EINVAL;
 }
 
 static size_t readable_stack_bytes(uintptr_t start)

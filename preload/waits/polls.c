@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
+#include "preload/readable.h"
+
 /* epoll reports the program's own cookie, not the descriptor, so epoll_ctl is followed. */
 typedef struct {
     uint64_t cookie;
@@ -66,23 +68,36 @@ static int fd_of_cookie(uint64_t cookie)
     return cookie <= UINT16_MAX ? (int)cookie : -1;
 }
 
-void cua_polls_save(const CuaWrappedCall *call, CuaSelected *selected)
+/* The count may be more than the set holds, since the kernel cuts it to the descriptor table. */
+static void save_set(const CuaWrappedCall *call, const unsigned long *set, CuaSelected *selected)
 {
-    int count = (int)call->arguments[0];
-    const unsigned long *reading = (const unsigned long *)call->arguments[1];
-    const unsigned long *writing = (const unsigned long *)call->arguments[2];
-    for (int i = 0; i < CUA_SELECT_WORDS; i++) {
-        bool used = i * WORD_BITS < count;
-        selected->words[i] =
-            (used && reading ? reading[i] : 0) | (used && writing ? writing[i] : 0);
+    bool is_callers = (uintptr_t)set - (uintptr_t)call < CUA_PAGE_BYTES;
+    for (int i = 0; set && i < CUA_SELECT_WORDS && i * WORD_BITS < (int)call->arguments[0]; i++) {
+        bool is_new_page = !i || (uintptr_t)&set[i] % CUA_PAGE_BYTES == 0;
+        if (is_new_page && !is_callers && !cua_is_readable(&set[i]))
+            return;
+        selected->words[i] |= set[i];
     }
 }
 
-static int first_selected(const unsigned long *set, int count)
+void cua_polls_save(const CuaWrappedCall *call, CuaSelected *selected)
 {
-    for (int i = 0; set && i * WORD_BITS < count; i++)
-        if (set[i])
-            return i * WORD_BITS + __builtin_ctzl(set[i]);
+    *selected = (CuaSelected){0};
+    save_set(call, (const unsigned long *)call->arguments[1], selected);
+    save_set(call, (const unsigned long *)call->arguments[2], selected);
+}
+
+/* Goes through the three sets side by side, so it stops within the words that the kernel wrote. */
+static int first_selected(const long *arguments, bool *writing)
+{
+    for (long i = 0; i * WORD_BITS < (int)arguments[0]; i++) {
+        for (int which = 1; which <= 3; which++) {
+            const unsigned long *set = (const unsigned long *)arguments[which];
+            *writing = which == 2;
+            if (set && set[i])
+                return (int)i * WORD_BITS + __builtin_ctzl(set[i]);
+        }
+    }
     return -1;
 }
 
@@ -94,14 +109,8 @@ int cua_polls_ready(const CuaWrappedCall *call, bool *writing)
         *writing = (event->events & (EPOLLIN | EPOLLOUT)) == EPOLLOUT;
         return fd_of_cookie(event->data.u64);
     }
-    if (cua_call_kind(call) == CUA_KIND_SELECT) {
-        int fd = -1;
-        for (int set = 1; set <= 3 && fd < 0; set++) {
-            fd = first_selected((const unsigned long *)arguments[set], (int)arguments[0]);
-            *writing = set == 2;
-        }
-        return fd;
-    }
+    if (cua_call_kind(call) == CUA_KIND_SELECT)
+        return first_selected(arguments, writing);
     const struct pollfd *polled = (const struct pollfd *)arguments[0];
     for (unsigned i = 0; i < (unsigned)arguments[1]; i++) {
         if (polled[i].revents) {

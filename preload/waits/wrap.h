@@ -129,8 +129,6 @@ bool cua_place_send_line(void);
 void cua_place_send(const CuaWrappedCall *call);
 void cua_place_find_program(char **envp);
 void cua_place_start(char **argv);
-/* False also if that cannot be found out. */
-bool cua_is_readable(const void *address);
 
 /* spawn.c */
 long cua_spawn_fork(const CuaWrappedCall *call);

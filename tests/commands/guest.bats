@@ -180,3 +180,21 @@ needs_user_namespaces() {
     counted syscall 4 2
     report_holds '.processes | length == 1'
 }
+
+@test "an IFUNC resolver may call wrapped functions before the guest is relocated" {
+    cc -O2 -fPIC -shared -Wl,-z,now -o libapi.so "$WORKLOADS/core/resolver.c"
+    echo 'int api_chosen(void); int main(void) { return api_chosen(); }' >main.c
+    cc -o main main.c -L. -lapi -Wl,-rpath,"$PWD"
+    echo api_chosen >list
+    cua run -q -o trace ./main
+    record ./main
+    counted api_chosen 1
+}
+
+@test "wild pointers give EFAULT, and select may be told of more descriptors than its sets hold" {
+    build_core pointers
+    echo 'int main(void) { return 1; }' | cc -static -o static -x c -
+    ./pointers ./static
+    cua run -q -o trace --threshold 1us ./pointers ./static
+    record ./pointers ./static
+}

@@ -55,7 +55,7 @@ static inline uintptr_t cua_thread_self(void)
 /* Where glibc keeps the tid in a pthread_t. It is private, so check it against a known thread. */
 enum { CUA_PTHREAD_TID_OFFSET = 0x2d0 };
 
-enum { CUA_PAGE_BYTES = 4096, CUA_INIT_THUNK_BYTES = 16 };
+enum { CUA_INIT_THUNK_BYTES = 16 };
 #endif
 
 #define CUA_INIT_THUNK_COUNT 2048
