@@ -240,20 +240,27 @@ static gboolean has_any_prefix(const char *text, const char *const *prefixes)
     return *prefixes != NULL;
 }
 
+/* A compiler's headers and Go's runtime may be installed anywhere. */
+static gboolean is_system_source(const CuaSourceLine *line)
+{
+    static const char *const folders[] = {"/usr/", "/rustc/", "library/", "../sysdeps/", NULL};
+    static const char *const go_packages[] = {"runtime.", "runtime/", "internal/", "syscall.",
+                                              NULL};
+    return (has_any_prefix(line->file, folders) && !g_str_has_prefix(line->file, "/usr/src/")) ||
+           strstr(line->file, "/usr/include/") || strstr(line->file, "/include/c++/") ||
+           has_any_prefix(line->function, go_packages);
+}
+
 static Rank rank_of(const Module *module, const CuaSourceLine *line)
 {
-    static const char *const system_sources[] = {"/usr/", "/rustc/", "library/", "../sysdeps/",
-                                                 NULL};
     static const char *const system_files[] = {"/usr/lib",   "/lib",   "/usr/bin/", "/bin/",
                                                "/usr/sbin/", "/sbin/", NULL};
     static const char *const runtime_files[] = {"libc.so",   "ld-",    "libpthread",
                                                 "libstdc++", "libc++", NULL};
     static const char *const runtime_functions[] = {
-        "std::", "<std::", "core::", "<core::", "_", "runtime.", "runtime/", "syscall.", NULL};
+        "std::", "<std::", "core::", "<core::", "_", NULL};
     CuaElf *elf = module->file->elf;
-    gboolean system_source =
-        has_any_prefix(line->file, system_sources) && !g_str_has_prefix(line->file, "/usr/src/");
-    if (has_any_prefix(cua_elf_name(elf), runtime_files) || system_source)
+    if (has_any_prefix(cua_elf_name(elf), runtime_files) || is_system_source(line))
         return RANK_NONE;
     if (line->line)
         return RANK_LINE;

@@ -318,10 +318,25 @@ static const CuaHotspot *notable_off_path(const CuaFindings *findings)
     return best;
 }
 
+/* A thread that sleeps between looks at its workers is not woken by them, so no path leads there.
+ */
+static const CuaHotspot *work_beside_sleep(const CuaFindings *findings, const Charge *sleep)
+{
+    if (sleep->category != CUA_SLEEP || !sleep->cause.thread)
+        return NULL;
+    for (guint i = 0; i < findings->background->len; i++) {
+        const CuaHotspot *hotspot = findings->background->pdata[i];
+        if (hotspot->category == CUA_CPU && hotspot->total_ns > sleep->total_ns / 2 &&
+            hotspot->thread->process == sleep->cause.thread->process)
+            return hotspot;
+    }
+    return NULL;
+}
+
 static void append_second(GString *out, const CuaFindings *findings, const CuaRanking *ranking,
                           const Charge *first)
 {
-    const CuaHotspot *off_path = notable_off_path(findings);
+    const CuaHotspot *off_path = notable_off_path(findings) ?: work_beside_sleep(findings, first);
     if (off_path) {
         append_off_path(out, findings, off_path);
         return;

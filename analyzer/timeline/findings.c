@@ -2,6 +2,7 @@
 
 #include "analyzer/text.h"
 #include "analyzer/timeline/hotspots.h"
+#include "analyzer/timeline/pools.h"
 
 gboolean cua_findings_cover(const CuaFindings *findings, const CuaTimelineThread *thread)
 {
@@ -168,6 +169,8 @@ static void add_stretch(CuaHotspots *hotspots, CuaPathStretch stretch, CuaFindin
         CuaWindow part = {MAX(span->start_ns, stretch.start_ns), MIN(span->end_ns, stretch.end_ns)};
         CuaBreakdown measured = {0};
         cua_span_measure(span, part.from_ns, part.to_ns, &measured);
+        if (findings && !findings->filter.tid)
+            cua_pools_cover(thread, span, part, &measured);
         cua_hotspots_add(hotspots, thread, span, part, &measured);
         if (findings)
             cua_breakdown_add(&findings->phases[span->phase], &measured);

@@ -97,6 +97,17 @@ CuaPathStretch cua_handoff_find(const CuaTimelineThread *parked, const CuaWait *
     return best.stretch;
 }
 
+guint64 cua_handoff_busy_since(const CuaTimelineThread *worker, guint64 from_ns, guint64 to_ns)
+{
+    guint last = MIN(cua_thread_find_span(worker, to_ns - 1) + 1, worker->span_count);
+    for (guint i = last; i-- > 0 && worker->spans[i].end_ns > from_ns;) {
+        const CuaSpan *span = &worker->spans[i];
+        if (is_idle(span) && span->wait->duration_ns > MIN(WAKE_NS, (to_ns - from_ns) / 4))
+            return MIN(span->end_ns, to_ns);
+    }
+    return MAX(from_ns, worker->start_ns);
+}
+
 CuaPathStretch cua_handoff_find_lookup(const CuaTimelineThread *poller, const CuaWait *wait)
 {
     const GPtrArray *threads = poller->process->threads;

@@ -120,8 +120,30 @@ static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
     return chain->proven;
 }
 
+/* A later wait that another thread ended. If the same call timed out before, while that thread was
+ * at the same work, it was one wait all along. */
+typedef struct {
+    const CuaWait *wait;
+    const CuaTimelineThread *worker;
+    guint64 since_ns; /* the work is known to be unbroken from here on */
+} Errand;
+
+static gboolean follow_errand(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
+                              guint64 from_ns, Errand *errand)
+{
+    if (!errand->worker || wait->category != CUA_SLEEP || !(wait->flags & CUA_WAIT_TIMED_OUT) ||
+        wait->call != errand->wait->call || wait->stack != errand->wait->stack)
+        return FALSE;
+    const CuaTimelineThread *worker = errand->worker;
+    errand->since_ns = cua_handoff_busy_since(worker, wait->start_ns, errand->since_ns);
+    if (errand->since_ns > wait->start_ns)
+        errand->worker = NULL;
+    descend(walk, thread, worker, MAX(errand->since_ns, from_ns), G_MAXUINT64);
+    return walk->now_ns <= from_ns;
+}
+
 static gboolean follow_siblings(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                                guint64 from_ns)
+                                guint64 from_ns, Errand *errand)
 {
     /* The evidence lies at the end of the wait, even if the walk needs only an earlier part. */
     guint64 to_ns = cua_wait_end_ns(wait);
@@ -132,6 +154,7 @@ static gboolean follow_siblings(Walk *walk, const CuaTimelineThread *thread, con
         if (!work.thread)
             break;
         descend(walk, thread, work.thread, MAX(work.start_ns, from_ns), work.end_ns);
+        *errand = (Errand){wait, work.thread, work.end_ns};
         to_ns = work.start_ns;
     }
     return to_ns < cua_wait_end_ns(wait);
@@ -163,8 +186,10 @@ static gboolean follow_token(Walk *walk, const CuaTimelineThread *thread, const 
 }
 
 static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                      guint64 from_ns, Chain *chain)
+                      guint64 from_ns, Chain *chain, Errand *errand)
 {
+    if (follow_errand(walk, thread, wait, from_ns, errand))
+        return;
     if (cua_peers_wants_token(thread, wait) && follow_token(walk, thread, wait, from_ns))
         return;
     CuaPeer peer = cua_peers_find(walk->peers, thread, wait);
@@ -177,13 +202,15 @@ static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait
         if (follow_lookup(walk, thread, wait, from_ns))
             return;
         if (cua_runtime_parks(walk->timeline->names, thread, wait) &&
-            follow_siblings(walk, thread, wait, from_ns))
+            follow_siblings(walk, thread, wait, from_ns, errand))
             return;
         peer = cua_peers_guess(thread, wait);
     }
     if (peer.kind == CUA_PEER_JOINED || peer.kind == CUA_PEER_REAPED ||
         peer.kind == CUA_PEER_POLLED)
         *chain = (Chain){peer, wait, FALSE};
+    if (peer.thread)
+        *errand = (Errand){wait, peer.thread, wait->start_ns};
     CuaPeer client = cua_peers_client(thread, wait, &peer);
     if (client.process) {
         follow(walk, thread, &peer, MAX(from_ns, client.end_ns));
@@ -198,6 +225,7 @@ static void walk_thread(Walk *walk, const CuaTimelineThread *thread, guint64 fro
     walk->busy[thread->index] = true;
     walk->depth++;
     Chain chain = {0};
+    Errand errand = {0};
     guint index = cua_thread_find_span(thread, walk->now_ns - 1);
     while (walk->now_ns > from_ns) {
         while (thread->spans[index].start_ns >= walk->now_ns)
@@ -205,7 +233,7 @@ static void walk_thread(Walk *walk, const CuaTimelineThread *thread, guint64 fro
         const CuaSpan *span = &thread->spans[index];
         guint64 start_ns = MAX(span->wait ? span->wait->start_ns : span->start_ns, from_ns);
         if (span->wait) {
-            walk_wait(walk, thread, span->wait, start_ns, &chain);
+            walk_wait(walk, thread, span->wait, start_ns, &chain, &errand);
         } else if (span->category == CUA_PIPE) {
             CuaPeer peer = cua_peers_bottleneck(thread, span);
             follow(walk, thread, &peer, start_ns);

@@ -38,13 +38,6 @@ gboolean cua_wait_polls(const CuaWait *wait)
     return strstr(wait->call, "poll") || strstr(wait->call, "select");
 }
 
-/* Go bypasses libc, so only the sampler sees its waits, and it never has fewer than 3 threads.
- * Any of them may hold the main goroutine while another one sits in a futex or in the poller. */
-static gboolean schedules_itself(const CuaTimelineThread *thread, const CuaWait *wait)
-{
-    return wait->flags & CUA_WAIT_SAMPLED && !wait->stack && thread->process->threads->len >= 3;
-}
-
 gboolean cua_runtime_parks(const CuaNames *names, const CuaTimelineThread *thread,
                            const CuaWait *wait)
 {
@@ -53,15 +46,13 @@ gboolean cua_runtime_parks(const CuaNames *names, const CuaTimelineThread *threa
     gboolean woken = !(wait->flags & CUA_WAIT_TIMED_OUT);
     if (cua_wait_polls(wait)) {
         /* An event loop learns of its thread pool's results through a pipe or an eventfd. */
-        if (wait->category == CUA_SLEEP)
-            return schedules_itself(thread, wait);
         return woken && !wait->peer_process && wait->target[0] != '/' &&
                (wait->category == CUA_PIPE || wait->category == CUA_LOCK ||
                 wait->category == CUA_OTHER);
     }
     if (wait->category != CUA_LOCK || wait->target[0] == '/')
         return FALSE;
-    if (schedules_itself(thread, wait) || g_str_equal(wait->call, "pthread_exit"))
+    if (g_str_equal(wait->call, "pthread_exit"))
         return TRUE;
     return woken && !strstr(wait->call, "mutex") && stack_has(names, wait, parking) &&
            !stack_has(names, wait, contending);

@@ -1,5 +1,7 @@
 #include "analyzer/timeline/spans.h"
 
+#include "analyzer/timeline/pools.h"
+
 /* A wait would have been recorded, and the sampler would have seen anything longer. So in a gap of
  * up to this length, as around fork, exec and exit, the thread ran or was ready to. */
 #define SHORT_GAP_NS (50 * CUA_MS)
@@ -315,6 +317,7 @@ void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits)
     for (guint i = 0; i < process->threads->len; i++)
         cut_thread(process->threads->pdata[i], &balance);
     correct_teardown(process, &balance);
+    cua_pools_find(process);
     for (guint i = 0; i < process->threads->len; i++) {
         CuaTimelineThread *thread = process->threads->pdata[i];
         mix_gaps(process, &balance, thread->mixes);

@@ -39,6 +39,14 @@ typedef struct {
     float queued;   /* the share of a CUA_LOAD span in which the thread waited for a core */
 } CuaSpan;
 
+/* See analyzer/timeline/pools.h. */
+typedef enum {
+    CUA_THREAD_PLAIN,
+    CUA_THREAD_EVENT_LOOP, /* other threads wake its polls */
+    CUA_THREAD_GO,
+    CUA_THREAD_GO_MONITOR,
+} CuaThreadRole;
+
 struct CuaTimelineThread {
     guint32 id;
     guint index; /* in the timeline's `threads` */
@@ -48,6 +56,7 @@ struct CuaTimelineThread {
     guint64 start_ns;
     guint64 end_ns;
     gboolean ended;
+    CuaThreadRole role;
     GArray *waits;  /* CuaWait, by time; NULL if there is none, as for the next two */
     GArray *slices; /* CuaSlice, by time */
     GArray *loads;  /* CuaLoad, by time */

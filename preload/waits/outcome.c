@@ -155,6 +155,12 @@ static void describe_address(long address, long size, CuaTarget *target)
         cua_target_copy(target, CUA_TARGET_PEER, (const void *)address, (socklen_t)size);
 }
 
+static bool is_epoll(const CuaTarget *target)
+{
+    static const char link[] = "anon_inode:[eventpoll]";
+    return target->size == sizeof link - 1 && strncmp(target->bytes, link, target->size) == 0;
+}
+
 void cua_outcome_describe(const CuaWrappedCall *call, int result, uint64_t subject,
                           const CuaSelected *selected, CuaWaitMessage *message)
 {
@@ -169,6 +175,9 @@ void cua_outcome_describe(const CuaWrappedCall *call, int result, uint64_t subje
 
     if (fd >= 0) {
         cua_descriptor_describe(fd, target);
+        int inner = is_epoll(target) ? cua_polls_inner_connection(fd) : -1;
+        if (inner >= 0)
+            cua_descriptor_describe(inner, target);
         target->writing = writing;
         if (target->category == CUA_LOCK || (cua_kind_is_poll(kind) && result > 0))
             message->thread = loop_waker_of(message);

@@ -10,7 +10,7 @@
 /* epoll reports the program's own cookie, not the descriptor, so epoll_ctl is followed. */
 typedef struct {
     uint64_t cookie;
-    int epoll_fd_plus_one;
+    int owner; /* its epoll descriptor plus one; or minus a tid, for that thread's event loop */
 } Watch;
 
 enum {
@@ -23,6 +23,7 @@ enum {
 CUA_SPARSE Watch cua_watches[WATCH_COUNT];
 CUA_SPARSE uint16_t cua_watch_hints[HINT_COUNT];
 static unsigned watch_limit; /* no descriptor from here on has been watched */
+static bool has_io_uring;
 
 static uint16_t *hint_for(uint64_t cookie)
 {
@@ -32,7 +33,28 @@ static uint16_t *hint_for(uint64_t cookie)
 void cua_polls_forget(int fd)
 {
     if ((unsigned)fd < watch_limit)
-        cua_watches[fd].epoll_fd_plus_one = 0;
+        cua_watches[fd].owner = 0;
+}
+
+static void add_watch(unsigned fd, Watch watch)
+{
+    if (fd >= WATCH_COUNT)
+        return;
+    cua_watches[fd] = watch;
+    *hint_for(watch.cookie) = (uint16_t)fd;
+    if (fd >= watch_limit)
+        watch_limit = fd + 1;
+}
+
+void cua_polls_note_io_uring(void)
+{
+    has_io_uring = true;
+}
+
+void cua_polls_connected(int fd)
+{
+    if (has_io_uring && (unsigned)fd < WATCH_COUNT && cua_watches[fd].owner <= 0)
+        add_watch(fd, (Watch){fd, -cua_stored_tid()});
 }
 
 int cua_polls_watch(const CuaWrappedCall *call)
@@ -42,24 +64,20 @@ int cua_polls_watch(const CuaWrappedCall *call)
         return result;
     unsigned fd = (unsigned)call->arguments[2];
     const struct epoll_event *event = (const struct epoll_event *)call->arguments[3];
-    if ((int)call->arguments[1] == EPOLL_CTL_DEL) {
+    if ((int)call->arguments[1] == EPOLL_CTL_DEL)
         cua_polls_forget((int)fd);
-    } else if (fd < WATCH_COUNT) {
-        cua_watches[fd] = (Watch){event->data.u64, (int)call->arguments[0] + 1};
-        *hint_for(event->data.u64) = (uint16_t)fd;
-        if (fd >= watch_limit)
-            watch_limit = fd + 1;
-    }
+    else
+        add_watch(fd, (Watch){event->data.u64, (int)call->arguments[0] + 1});
     return 0;
 }
 
 static int fd_of_cookie(uint64_t cookie)
 {
     unsigned hint = *hint_for(cookie);
-    if (cua_watches[hint].epoll_fd_plus_one && cua_watches[hint].cookie == cookie)
+    if (cua_watches[hint].owner && cua_watches[hint].cookie == cookie)
         return (int)hint;
     for (unsigned fd = 0; fd < watch_limit; fd++) {
-        if (cua_watches[fd].epoll_fd_plus_one && cua_watches[fd].cookie == cookie) {
+        if (cua_watches[fd].owner && cua_watches[fd].cookie == cookie) {
             *hint_for(cookie) = (uint16_t)fd;
             return (int)fd;
         }
@@ -126,8 +144,10 @@ static int watched_at(const CuaWrappedCall *call, const CuaSelected *selected, u
 {
     switch (cua_call_kind(call)) {
     case CUA_KIND_EPOLL:
-        return cua_watches[index].epoll_fd_plus_one == (int)call->arguments[0] + 1 ? (int)index
-                                                                                   : -1;
+        return cua_watches[index].owner == (int)call->arguments[0] + 1 ||
+                       cua_watches[index].owner == -cua_stored_tid()
+                   ? (int)index
+                   : -1;
     case CUA_KIND_SELECT:
         return selected->words[index / WORD_BITS] >> index % WORD_BITS & 1 ? (int)index : -1;
     default:
@@ -149,4 +169,10 @@ int cua_polls_connection(const CuaWrappedCall *call, const CuaSelected *selected
         checks += fd >= 0;
     }
     return -1;
+}
+
+int cua_polls_inner_connection(int epoll_fd)
+{
+    CuaWrappedCall inner = {.arguments = {epoll_fd}, .id = CUA_CALL_epoll_wait};
+    return cua_polls_connection(&inner, NULL);
 }

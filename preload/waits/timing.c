@@ -220,6 +220,8 @@ CuaAction cua_timing_call(const CuaWrappedCall *call, CuaRingWaits *waits)
     count_bytes(kind, result);
     if (kind == CUA_KIND_PATH && (int)result > 0)
         cua_descriptor_opened((int)result);
+    else if (kind == CUA_KIND_ACCEPT || kind == CUA_KIND_CONNECT)
+        cua_polls_connected((int)(kind == CUA_KIND_ACCEPT ? result : call->arguments[0]));
 
     /* A signal handler may have forked, or have ended the call for us. */
     if (__builtin_expect(&cua_thread.ring->waits != waits || waits->frame != (uintptr_t)call ||

@@ -183,6 +183,9 @@ static int row_of_syscall(long number, const long arguments[6])
         default:
             return -1;
         }
+    case SYS_io_uring_setup:
+        cua_polls_note_io_uring();
+        return -1;
     case SYS_read:
         return CUA_CALL_read;
     case SYS_write:

@@ -98,12 +98,18 @@ typedef struct {
 /* Makes a call of epoll_ctl. */
 int cua_polls_watch(const CuaWrappedCall *call);
 void cua_polls_forget(int fd);
+/* libuv registers descriptors through io_uring if it can. In a process that has one, a thread's
+ * event loop is taken to watch the connections that the thread makes or accepts. */
+void cua_polls_note_io_uring(void);
+void cua_polls_connected(int fd);
 /* select() clears its sets when it times out, so their start is saved first. */
 void cua_polls_save(const CuaWrappedCall *call, CuaSelected *selected);
 /* The descriptor that ended a poll, or -1. */
 int cua_polls_ready(const CuaWrappedCall *call, bool *writing);
 /* A connection that a poll watched, or -1. */
 int cua_polls_connection(const CuaWrappedCall *call, const CuaSelected *selected);
+/* The same for an epoll descriptor that was itself polled, as Java does for virtual threads. */
+int cua_polls_inner_connection(int epoll_fd);
 
 /* outcome.c */
 /* Notes this thread as the last to signal the condition at `address`. */

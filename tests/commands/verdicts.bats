@@ -61,6 +61,7 @@ judge_shell() {
     judge_common_ways
     judge async socket "127.0.0.1:$PORT"
     judge pool socket "127.0.0.1:$PORT"
+    judge patient socket "127.0.0.1:$PORT"
     judge lock lock 'lock.*data.lock'
     judge polled sleep '"sleep 0.6"'
 }
@@ -69,6 +70,8 @@ judge_shell() {
     need node
     program=(node "$SLOW/slow.js")
     judge_common_ways
+    judge ticks socket "127.0.0.1:$PORT"
+    judge jobs cpu 'went to running on the CPU'
     judge polled sleep '"sleep 0.6"'
 }
 

@@ -76,6 +76,22 @@ waited() {
     done
 }
 
+@test "a connection is found behind an io_uring, and in an epoll set inside another" {
+    for way in unseen nested; do
+        record ./fortified "$way"
+        waited socket '^127.0.0.1:'
+    done
+}
+
+@test "a site is not in a compiler's header, wherever that is installed" {
+    mkdir -p sysroot/usr/include
+    echo 'static inline void nap(void) { usleep(300000); }' >sysroot/usr/include/nap.h
+    printf '%s\n' '#include <unistd.h>' '#include <nap.h>' 'int main(void) { nap(); }' >napper.c
+    cc -g -I"$PWD/sysroot/usr/include" -o napper napper.c
+    record ./napper
+    holds 'any(.hotspots[]; .category == "sleep" and .site == "napper.c:3")'
+}
+
 @test "open64 of a FIFO, a file lock and a terminal are named" {
     record ./fortified open
     events wait 'any(.category == "pipe" and .call == "open" and (.target | endswith("/jobs.fifo")))'

@@ -90,10 +90,4 @@ void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns)
         draft->flags &= ~CUA_WAIT_CONTINUED;
     }
     draft->peer_thread = peer;
-    /* What is too short to follow must not count as sleep while the program computes. */
-    if (interest == RUNNING && !polls && draft->category == CUA_SLEEP) {
-        idle->hints[CUA_SLEEP] = cua_less(idle->hints[CUA_SLEEP], 1);
-        idle->hints[CUA_LOCK]++;
-        draft->category = CUA_LOCK;
-    }
 }

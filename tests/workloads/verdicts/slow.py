@@ -37,6 +37,13 @@ def in_thread(work):
     thread.join()
 
 
+def with_patience(work):
+    thread = threading.Thread(target=work)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.11)
+
+
 def lock():
     with open("data.lock", "w") as first, open("data.lock", "w") as second:
         fcntl.flock(first, fcntl.LOCK_EX)
@@ -51,6 +58,7 @@ def lock():
     "async": lambda: asyncio.run(ask_later()),
     "pool": lambda: in_pool(ask),
     "worker": lambda: in_thread(compute),
+    "patient": lambda: with_patience(ask),
     "lock": lock,
     "child": lambda: subprocess.run(["sleep", "0.6"], capture_output=True),
     "polled": lambda: subprocess.run(["sleep", "0.6"], timeout=60),

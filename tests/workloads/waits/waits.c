@@ -103,6 +103,26 @@ static void by_epoll_timeout(void)
     HERE(epoll_wait(epoll, &event, 1, PAUSE_US / 1000) == 0);
 }
 
+/* As libuv does: it asks for an io_uring, and its registrations then pass libc by. */
+static void by_unseen(void)
+{
+    syscall(SYS_io_uring_setup, 0, NULL);
+    int epoll = epoll_create1(0);
+    struct epoll_event event = {EPOLLPRI, {.fd = slow_connection()}};
+    CHECK(!syscall(SYS_epoll_ctl, epoll, EPOLL_CTL_ADD, event.data.fd, &event));
+    HERE(epoll_wait(epoll, &event, 1, PAUSE_US / 1000) == 0);
+}
+
+static void by_nested(void)
+{
+    int outer = epoll_create1(0), inner = epoll_create1(0);
+    struct epoll_event event = {EPOLLIN, {.ptr = &inner}};
+    CHECK(!epoll_ctl(inner, EPOLL_CTL_ADD, slow_connection(), &event));
+    event.data.ptr = &outer;
+    CHECK(!epoll_ctl(outer, EPOLL_CTL_ADD, inner, &event));
+    HERE(epoll_wait(outer, &event, 1, -1) == 1);
+}
+
 static void by_idle_poll(void)
 {
     int ends[2];
@@ -280,10 +300,11 @@ int main(int argc, char **argv)
         void (*run)(void);
     } ways[] = {
 #define WAY(name) {#name, by_##name}
-        WAY(read),  WAY(stdio),     WAY(syscall), WAY(poll),          WAY(select), WAY(epoll),
-        WAY(open),  WAY(idle_poll), WAY(fcntl),   WAY(epoll_timeout), WAY(mutex),  WAY(terminal),
-        WAY(futex), WAY(join),      WAY(system),  WAY(popen),         WAY(spawn),  WAY(fork),
-        WAY(vfork), WAY(longjmp),   WAY(errno),   WAY(dlopen),        WAY(api),
+        WAY(read),  WAY(stdio),    WAY(syscall),   WAY(poll),   WAY(select),
+        WAY(epoll), WAY(open),     WAY(idle_poll), WAY(fcntl),  WAY(epoll_timeout),
+        WAY(mutex), WAY(terminal), WAY(futex),     WAY(join),   WAY(system),
+        WAY(popen), WAY(spawn),    WAY(fork),      WAY(vfork),  WAY(longjmp),
+        WAY(errno), WAY(dlopen),   WAY(api),       WAY(unseen), WAY(nested),
     };
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (!strcmp(argv[1], ways[i].name)) {
