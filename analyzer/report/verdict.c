@@ -228,7 +228,7 @@ static const CuaTimelineThread *busiest_sibling(const CuaHotspot *wait, CuaBreak
                                last_sign_ns(threads->pdata[i], wait->end_ns), &sum);
         sum.ns[CUA_CPU] += sum.ns[CUA_RUNQUEUE];
         sum.ns[CUA_LOCK] = sum.ns[CUA_OTHER] = sum.ns[CUA_RUNQUEUE] = 0;
-        guint64 weight_ns = cua_breakdown_total(&sum) - sum.ns[CUA_SLEEP] / 2;
+        guint64 weight_ns = cua_breakdown_total(&sum) - sum.ns[CUA_SLEEP] / 8 * 7;
         if (weight_ns > best_ns) {
             best = threads->pdata[i];
             best_ns = weight_ns;
@@ -326,7 +326,9 @@ static const CuaHotspot *work_beside_sleep(const CuaFindings *findings, const Ch
         return NULL;
     for (guint i = 0; i < findings->background->len; i++) {
         const CuaHotspot *hotspot = findings->background->pdata[i];
-        if (hotspot->category == CUA_CPU && hotspot->total_ns > sleep->total_ns / 2 &&
+        gboolean is_work = hotspot->category == CUA_CPU || hotspot->category == CUA_FILE ||
+                           hotspot->category == CUA_SOCKET || hotspot->category == CUA_DNS;
+        if (is_work && !hotspot->idle && hotspot->total_ns > sleep->total_ns / 2 &&
             hotspot->thread->process == sleep->cause.thread->process)
             return hotspot;
     }

@@ -15,7 +15,7 @@ typedef struct {
     guint64 longest_ns; /* its longest sleep, or its time at work */
 } Candidate;
 
-static gboolean is_idle(const CuaSpan *span)
+gboolean cua_span_is_idle(const CuaSpan *span)
 {
     return span->wait && span->category == CUA_LOCK && span->wait->target[0] != '/' &&
            (!span->wait->peer_thread || span->wait->flags & CUA_WAIT_CONDITION);
@@ -30,7 +30,8 @@ static gssize last_activity(const CuaTimelineThread *sibling, guint64 to_ns, gui
         const CuaSpan *span = &sibling->spans[i];
         if (span->end_ns + early_ns < to_ns)
             break;
-        if (!is_idle(span) && (!span->wait || cua_wait_end_ns(span->wait) <= to_ns + late_ns))
+        if (!cua_span_is_idle(span) &&
+            (!span->wait || cua_wait_end_ns(span->wait) <= to_ns + late_ns))
             return i;
     }
     return -1;
@@ -44,7 +45,7 @@ static Candidate assess(const CuaTimelineThread *sibling, gssize last, guint64 f
     guint64 longest_sleep_ns = 0;
     for (gssize i = last; i >= 0 && last - i < MAX_SPANS; i--) {
         const CuaSpan *span = &sibling->spans[i];
-        if (span->end_ns <= from_ns || is_idle(span))
+        if (span->end_ns <= from_ns || cua_span_is_idle(span))
             break;
         candidate.stretch.start_ns = MAX(span->start_ns, from_ns);
         cua_span_measure(span, from_ns, to_ns, &sum);
@@ -95,17 +96,6 @@ CuaPathStretch cua_handoff_find(const CuaTimelineThread *parked, const CuaWait *
             best = candidate;
     }
     return best.stretch;
-}
-
-guint64 cua_handoff_busy_since(const CuaTimelineThread *worker, guint64 from_ns, guint64 to_ns)
-{
-    guint last = MIN(cua_thread_find_span(worker, to_ns - 1) + 1, worker->span_count);
-    for (guint i = last; i-- > 0 && worker->spans[i].end_ns > from_ns;) {
-        const CuaSpan *span = &worker->spans[i];
-        if (is_idle(span) && span->wait->duration_ns > MIN(WAKE_NS, (to_ns - from_ns) / 4))
-            return MIN(span->end_ns, to_ns);
-    }
-    return MAX(from_ns, worker->start_ns);
 }
 
 CuaPathStretch cua_handoff_find_lookup(const CuaTimelineThread *poller, const CuaWait *wait)

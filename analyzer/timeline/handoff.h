@@ -11,8 +11,8 @@
 CuaPathStretch cua_handoff_find(const CuaTimelineThread *parked, const CuaWait *wait,
                                 guint64 from_ns, guint64 to_ns, const bool *busy);
 
-/* Since when the worker had been at work without a break at `to_ns`; `from_ns` at the earliest. */
-guint64 cua_handoff_busy_since(const CuaTimelineThread *worker, guint64 from_ns, guint64 to_ns);
+/* Whether the span is a wait for something to do. */
+gboolean cua_span_is_idle(const CuaSpan *span);
 
 /* The name look-up that a sibling was in during `wait`; without a thread if there is none. curl
  * and its like resolve in a thread of their own, and poll with growing time-outs meanwhile. */

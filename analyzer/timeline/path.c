@@ -4,6 +4,7 @@
 
 #include <sys/wait.h>
 
+#include "analyzer/timeline/errand.h"
 #include "analyzer/timeline/handoff.h"
 #include "analyzer/timeline/peers.h"
 #include "analyzer/timeline/runtime.h"
@@ -81,13 +82,17 @@ static void follow(Walk *walk, const CuaTimelineThread *waiter, const CuaPeer *p
         descend_process(walk, waiter, peer->process, from_ns);
 }
 
+static gboolean was_killed(const CuaPeer *peer)
+{
+    const CuaProcessEnd *exit = &peer->process->exit;
+    return !peer->thread && exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status);
+}
+
 /* A server or a helper lives until it is told to stop, which happens just after the real work has
  * ended. Its end is awaited last, but it did not set the time. */
 static gboolean was_stopped(const CuaPeer *peer, guint64 time_ns)
 {
-    const CuaProcessEnd *exit = &peer->process->exit;
-    if (peer->end_ns <= time_ns + COINCIDENCE_NS ||
-        (!peer->thread && exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status)))
+    if (peer->end_ns <= time_ns + COINCIDENCE_NS || was_killed(peer))
         return TRUE;
     if (!peer->process->threads->len)
         return FALSE;
@@ -120,30 +125,17 @@ static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
     return chain->proven;
 }
 
-/* A later wait that another thread ended. If the same call timed out before, while that thread was
- * at the same work, it was one wait all along. */
-typedef struct {
-    const CuaWait *wait;
-    const CuaTimelineThread *worker;
-    guint64 since_ns; /* the work is known to be unbroken from here on */
-} Errand;
-
 static gboolean follow_errand(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                              guint64 from_ns, Errand *errand)
+                              guint64 from_ns, CuaErrand *errand)
 {
-    if (!errand->worker || wait->category != CUA_SLEEP || !(wait->flags & CUA_WAIT_TIMED_OUT) ||
-        wait->call != errand->wait->call || wait->stack != errand->wait->stack)
-        return FALSE;
-    const CuaTimelineThread *worker = errand->worker;
-    errand->since_ns = cua_handoff_busy_since(worker, wait->start_ns, errand->since_ns);
-    if (errand->since_ns > wait->start_ns)
-        errand->worker = NULL;
-    descend(walk, thread, worker, MAX(errand->since_ns, from_ns), G_MAXUINT64);
+    CuaPathStretch work = cua_errand_explain(errand, thread, wait);
+    if (work.thread)
+        descend(walk, thread, work.thread, MAX(work.start_ns, from_ns), work.end_ns);
     return walk->now_ns <= from_ns;
 }
 
 static gboolean follow_siblings(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                                guint64 from_ns, Errand *errand)
+                                guint64 from_ns, CuaErrand *errand)
 {
     /* The evidence lies at the end of the wait, even if the walk needs only an earlier part. */
     guint64 to_ns = cua_wait_end_ns(wait);
@@ -154,7 +146,7 @@ static gboolean follow_siblings(Walk *walk, const CuaTimelineThread *thread, con
         if (!work.thread)
             break;
         descend(walk, thread, work.thread, MAX(work.start_ns, from_ns), work.end_ns);
-        *errand = (Errand){wait, work.thread, work.end_ns};
+        cua_errand_begin(errand, wait, work.thread, work.end_ns);
         to_ns = work.start_ns;
     }
     return to_ns < cua_wait_end_ns(wait);
@@ -185,8 +177,16 @@ static gboolean follow_token(Walk *walk, const CuaTimelineThread *thread, const 
     return walk->now_ns < before_ns;
 }
 
+/* One that a signal ended was stopped, and had finished nothing. */
+static const CuaTimelineThread *worker_of(const CuaPeer *peer)
+{
+    if (peer->thread || !peer->process || !peer->process->threads->len || was_killed(peer))
+        return peer->thread;
+    return peer->process->threads->pdata[0];
+}
+
 static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait *wait,
-                      guint64 from_ns, Chain *chain, Errand *errand)
+                      guint64 from_ns, Chain *chain, CuaErrand *errand)
 {
     if (follow_errand(walk, thread, wait, from_ns, errand))
         return;
@@ -209,8 +209,8 @@ static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait
     if (peer.kind == CUA_PEER_JOINED || peer.kind == CUA_PEER_REAPED ||
         peer.kind == CUA_PEER_POLLED)
         *chain = (Chain){peer, wait, FALSE};
-    if (peer.thread)
-        *errand = (Errand){wait, peer.thread, wait->start_ns};
+    if (!(wait->flags & CUA_WAIT_TIMED_OUT))
+        cua_errand_begin(errand, wait, worker_of(&peer), wait->start_ns);
     CuaPeer client = cua_peers_client(thread, wait, &peer);
     if (client.process) {
         follow(walk, thread, &peer, MAX(from_ns, client.end_ns));
@@ -225,7 +225,7 @@ static void walk_thread(Walk *walk, const CuaTimelineThread *thread, guint64 fro
     walk->busy[thread->index] = true;
     walk->depth++;
     Chain chain = {0};
-    Errand errand = {0};
+    CuaErrand errand = {0};
     guint index = cua_thread_find_span(thread, walk->now_ns - 1);
     while (walk->now_ns > from_ns) {
         while (thread->spans[index].start_ns >= walk->now_ns)

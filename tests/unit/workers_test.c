@@ -51,6 +51,47 @@ TEST(a_pool_with_a_small_job_for_each_tick_does_not_explain_the_ticks)
     assert_int_equal(story_ms(story, CUA_SLEEP), 45);
 }
 
+/* So many polls time out, but for the tenth, which the end of a child wakes. */
+static guint32 poll_beside_child(Story *story, int ticks)
+{
+    guint32 id = story_process(story, 0, "prog", 0, 50 * ticks);
+    guint32 child = story_process(story, id, "child", 0, 500);
+    for (int i = 0; i < ticks; i++) {
+        if (i == 9)
+            STORY_WAIT(story, id, PIPE, 450, 500, .call = "poll", .peer_process = child);
+        else
+            STORY_WAIT(story, id, SLEEP, 50 * i, 50 * i + 50, .call = "poll",
+                       .flags = CUA_WAIT_TIMED_OUT);
+    }
+    return child;
+}
+
+TEST(polls_that_time_out_lead_to_the_child_that_ends_them)
+{
+    STORY(story);
+    story_run(story, poll_beside_child(story, 10), 0, 500);
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_CPU), 500);
+}
+
+TEST(a_loop_that_ticks_on_was_not_waiting_for_the_child)
+{
+    STORY(story);
+    story_run(story, poll_beside_child(story, 20), 0, 500);
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_SLEEP), 950);
+}
+
+TEST(nor_was_one_whose_child_waited_for_orders)
+{
+    STORY(story);
+    guint32 child = poll_beside_child(story, 10);
+    STORY_WAIT(story, child, PIPE, 0, 450, .call = "read", .target = "pipe");
+    story_run(story, child, 450, 500);
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_SLEEP), 450);
+}
+
 TEST(a_verdict_of_sleep_names_a_thread_that_computed_meanwhile)
 {
     STORY(story);
@@ -128,6 +169,9 @@ int main(void)
         cmocka_unit_test(waits_that_time_out_lead_to_the_thread_that_ends_them),
         cmocka_unit_test(time_outs_before_the_work_began_stay_sleeps),
         cmocka_unit_test(a_pool_with_a_small_job_for_each_tick_does_not_explain_the_ticks),
+        cmocka_unit_test(polls_that_time_out_lead_to_the_child_that_ends_them),
+        cmocka_unit_test(a_loop_that_ticks_on_was_not_waiting_for_the_child),
+        cmocka_unit_test(nor_was_one_whose_child_waited_for_orders),
         cmocka_unit_test(a_verdict_of_sleep_names_a_thread_that_computed_meanwhile),
         cmocka_unit_test(go_sleeps_only_while_no_goroutine_runs),
         cmocka_unit_test(another_program_sleeps_whatever_its_threads_do),
