@@ -22,7 +22,8 @@ typedef enum {
     CUA_EXEC_PRIVILEGED,
     CUA_EXEC_UNREACHABLE, /* another root, user or IPC namespace */
     CUA_EXEC_SANDBOXED,
-    CUA_EXEC_CRAMPED, /* little address space for shared memory, or no descriptor to look with */
+    CUA_EXEC_CRAMPED, /* a limit on memory that ours would eat into, or no descriptor to look with
+                       */
     CUA_EXEC_MISSING, /* the exec will fail */
 } CuaExecKind;
 
@@ -106,9 +107,10 @@ static inline bool cua_changes_privileges(CuaSyscallFunc *call, const char *path
 
 static inline bool cua_is_cramped(CuaSyscallFunc *call)
 {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    call(SYS_prlimit64, 0, RLIMIT_AS, 0, (long)&limit);
-    return limit.rlim_cur < (rlim_t)4 << 30;
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
+    call(SYS_prlimit64, 0, RLIMIT_AS, 0, (long)&space);
+    call(SYS_prlimit64, 0, RLIMIT_DATA, 0, (long)&data);
+    return space.rlim_cur < (rlim_t)4 << 30 || data.rlim_cur < (rlim_t)1 << 30;
 }
 
 /* Any change to the file moves its ctime. Its privileges depend on the user and group. */

@@ -11,6 +11,7 @@
 #include "preload/clock.h"
 #include "preload/environment.h"
 #include "preload/image.h"
+#include "preload/memory_limits.h"
 #include "preload/readable.h"
 #include "preload/ring.h"
 #include "preload/symbols.h"
@@ -149,6 +150,8 @@ static long follow(CuaExecCall exec, char *const *envp)
     CuaIdentity other = {.image = cua_image};
     CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
     CuaExecKind kind = ring ? kind_of(&exec) : CUA_EXEC_MISSING;
+    if (!ring || kind != CUA_EXEC_MISSING)
+        cua_memory_limits_pad(false);
     if (kind == CUA_EXEC_MISSING || has_wild_pointer(&exec, envp, kind))
         return run(&exec, envp);
 
@@ -181,6 +184,7 @@ static long follow(CuaExecCall exec, char *const *envp)
 int cua_exec(CuaExecCall exec, char *const *envp)
 {
     int cause = (int)-follow(exec, envp);
+    cua_memory_limits_pad(true);
     *errno_place() = cause;
     return -1;
 }

@@ -28,6 +28,12 @@ typedef struct {
 
 extern CuaGuest cua_guest;
 
+/* From the linker. */
+#pragma GCC visibility push(hidden)
+extern const char cua_guest_start[] __asm__("__ehdr_start"), cua_guest_end[] __asm__("_end");
+extern const char cua_wiped_start[], cua_wiped_end[];
+#pragma GCC visibility pop
+
 /* While a wrapper calls the real function: the wrapper's own return address, so that a probe on
  * that function names the program as its caller. */
 extern __thread void *cua_wrapper_caller;

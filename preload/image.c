@@ -13,8 +13,6 @@ CuaGuest cua_guest;
 CUA_WIPED CuaWiped cua_wiped;
 CuaHello cua_image;
 
-extern __attribute__((visibility("hidden"))) char cua_wiped_start[], cua_wiped_end[];
-
 static int segment_id;
 static uint32_t last_epoch;
 

@@ -5,6 +5,7 @@
 
 #include "preload/clock.h"
 #include "preload/exec.h"
+#include "preload/memory_limits.h"
 #include "preload/waits.h"
 
 typedef long SyscallFunc(long number, ...);
@@ -28,13 +29,17 @@ static bool forbids_counter(long number, const long *words)
 static long pass_on(SyscallFunc *real, long first, const long *rest, long number, const long *words)
 {
     bool was_sandboxed = cua_guest.sandboxed, restricts = is_seccomp(number, words);
-    if (restricts)
+    if (restricts) {
+        cua_memory_limits_pad(false);
         cua_guest.sandboxed = true;
+    }
     if (forbids_counter(number, words) && cua_thread_ring())
         cua_clock_stop();
     long result = real(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
-    if (restricts && (int)result < 0)
+    if (restricts && (int)result < 0) {
         cua_guest.sandboxed = was_sandboxed;
+        cua_memory_limits_pad(true);
+    }
     return result;
 }
 

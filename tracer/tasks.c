@@ -293,7 +293,7 @@ static void note_unseen(CuaSession *session, const CuaProcess *process)
         [CUA_EXEC_PRIVILEGED] = "runs with other privileges",
         [CUA_EXEC_UNREACHABLE] = "runs under another root, user or IPC namespace",
         [CUA_EXEC_SANDBOXED] = "runs under a seccomp filter",
-        [CUA_EXEC_CRAMPED] = "runs with little address space (ulimit -v) or no free descriptor",
+        [CUA_EXEC_CRAMPED] = "runs with little memory (ulimit -v or -d) or no free descriptor",
     };
     const char *effect = !session->options.waits      ? "its calls were not seen"
                          : session->options.selection ? "its calls were not seen and its waits "

@@ -138,6 +138,35 @@ needs_user_namespaces() {
     counted api_step 8
 }
 
+@test "a limit on memory that a program sets for itself is all its own, and its children's" {
+    [ -z "${CUA_SANITIZED:-}" ] || skip "the sanitizers need more address space"
+    cat >limits.sh <<'EOF'
+ulimit "$1" "$2"
+text=$(seq 200000)
+echo "${#text} $(ulimit -S "$1") $(ulimit -H "$1")"
+grep -E 'address space|data size' /proc/self/limits
+ulimit "$1" $(($2 + 4)) 2>/dev/null || echo refused
+EOF
+    cat >limits.py <<'EOF'
+import resource as r
+print(r.prlimit(0, r.RLIMIT_AS, (200 << 20, 300 << 20)), r.prlimit(0, r.RLIMIT_AS))
+print(len(bytearray(100 << 20)))
+try:
+    bytearray(200 << 20)
+except MemoryError:
+    print("too much")
+EOF
+    echo write >list
+    for line in "bash limits.sh -v 100000" "bash limits.sh -d 20000" "/usr/bin/python3 limits.py"; do
+        $line >plain
+        for tracer in "cua run -q -o trace" record; do
+            # shellcheck disable=SC2086
+            $tracer $line >traced
+            diff plain traced
+        done
+    done
+}
+
 @test "flags that assembly takes and returns pass through a probe" {
     build_core flags
     record ./flags
