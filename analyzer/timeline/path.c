@@ -211,10 +211,14 @@ static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait
         *chain = (Chain){peer, wait, FALSE};
     if (!(wait->flags & CUA_WAIT_TIMED_OUT))
         cua_errand_begin(errand, wait, worker_of(&peer), wait->start_ns);
-    CuaPeer client = cua_peers_client(thread, wait, &peer);
-    if (client.process) {
-        follow(walk, thread, &peer, MAX(from_ns, client.end_ns));
-        follow(walk, thread, &client, from_ns);
+    CuaPeer cause = cua_peers_polled_job(walk->peers, &peer);
+    if (cause.process && !was_killed(&cause))
+        *chain = (Chain){cause, wait, TRUE};
+    else
+        cause = cua_peers_client(thread, wait, &peer);
+    if (cause.process) {
+        follow(walk, thread, &peer, MAX(from_ns, cause.end_ns));
+        follow(walk, thread, &cause, from_ns);
     }
     follow(walk, thread, &peer, from_ns);
 }

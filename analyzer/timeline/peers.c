@@ -155,6 +155,56 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const C
     return (CuaPeer){.kind = CUA_PEER_NONE};
 }
 
+static gboolean run_the_same(const CuaTimelineProcess *a, const CuaTimelineProcess *b)
+{
+    return cua_process_program(a)->command == cua_process_program(b)->command;
+}
+
+/* The nearest of `children` that runs the same as the one at `index`, in steps of `step`; or -1. */
+static gssize find_repeat(const GPtrArray *children, gssize index, int step)
+{
+    for (gssize i = index + step;
+         index >= 0 && i >= 0 && i < children->len && ABS(i - index) <= MAX_STAGES; i += step)
+        if (run_the_same(children->pdata[i], children->pdata[index]))
+            return i;
+    return -1;
+}
+
+/* Whether no sleep follows that at `index`, unless for a job that was started meanwhile. */
+static gboolean is_last_round(const GPtrArray *children, gssize index)
+{
+    gssize next = find_repeat(children, index, 1);
+    for (gssize i = index + 1; i < next; i++)
+        if (((const CuaTimelineProcess *)children->pdata[i])->end_ns >
+            ((const CuaTimelineProcess *)children->pdata[next])->end_ns)
+            return TRUE;
+    return next < 0;
+}
+
+CuaPeer cua_peers_polled_job(CuaPeers *peers, const CuaPeer *reaped)
+{
+    const CuaTimelineProcess *nap = reaped->kind == CUA_PEER_REAPED ? reaped->process : NULL;
+    if (!nap || !nap->parent || !g_str_equal(cua_process_program(nap)->name, "sleep"))
+        return (CuaPeer){.kind = CUA_PEER_NONE};
+    const GPtrArray *children = nap->parent->children;
+    gssize index =
+        cua_count_before(children, offsetof(CuaTimelineProcess, start_ns), nap->start_ns);
+    gssize before = find_repeat(children, index, -1), earlier = find_repeat(children, before, -1);
+    if (earlier < 0 || !is_last_round(children, index))
+        return (CuaPeer){.kind = CUA_PEER_NONE};
+
+    const CuaTimelineProcess *first = children->pdata[earlier], *second = children->pdata[before];
+    const GPtrArray *ended = children_by_end(peers, nap->parent);
+    guint count = cua_count_before(ended, offsetof(CuaTimelineProcess, end_ns), nap->end_ns);
+    for (guint i = count; i-- > count - MIN(count, MAX_STAGES);) {
+        const CuaTimelineProcess *job = ended->pdata[i];
+        if (job->end_ns > second->end_ns && job->start_ns < first->start_ns &&
+            first->end_ns <= second->start_ns && second->end_ns <= nap->start_ns)
+            return process_peer(CUA_PEER_REAPED, job);
+    }
+    return (CuaPeer){.kind = CUA_PEER_NONE};
+}
+
 static gboolean is_make(const CuaTimelineProcess *process)
 {
     const char *name = process ? cua_process_program(process)->name : "";

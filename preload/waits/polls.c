@@ -174,5 +174,5 @@ int cua_polls_connection(const CuaWrappedCall *call, const CuaSelected *selected
 int cua_polls_inner_connection(int epoll_fd)
 {
     CuaWrappedCall inner = {.arguments = {epoll_fd}, .id = CUA_CALL_epoll_wait};
-    return cua_polls_connection(&inner, NULL);
+    return cua_polls_connection(&inner, &(CuaSelected){0});
 }

@@ -54,6 +54,7 @@ judge_shell() {
     judge child sleep '"sleep 0.6", .*started from slow.sh:5'
     judge pipeline sleep '"sleep 0.6"'
     judge background sleep '"sleep 0.6"'
+    judge polled sleep '"sleep 1.2"'
 }
 
 @test "Python" {
@@ -141,13 +142,18 @@ judge_shell() {
     done
 }
 
-@test "dash has sites in a file that the script sources" {
+@test "dash and make have sites in a file that the script sources or includes" {
     mkdir lib
     printf '%s\n' 'nap() {' 'sleep 0.4' '}' >lib/nap.sh
     # shellcheck disable=SC2016
     printf '%s\n' '. "$(dirname "$0")/lib/nap.sh"' nap true >main.sh
     program=(dash main.sh)
     judge sleep sleep 'nap.sh:2'
+
+    printf '%s\n' 'nap:' '	sleep 0.4' >lib/nap.mk
+    printf '%s\n' 'include lib/nap.mk' "$PORT:" >Makefile
+    program=(make -s)
+    judge nap sleep 'nap.mk:2'
 }
 
 @test "the path goes on in the threads that a main thread has left" {

@@ -145,6 +145,32 @@ TEST(sleeps_that_outlast_a_child_stay_sleeps)
     assert_int_equal(story_ms(story, CUA_SLEEP), 500);
 }
 
+/* A script starts a job of 340 ms, and sleeps for 100 ms so many times. */
+static void nap_beside_job(Story *story, int naps)
+{
+    guint32 script = story_process(story, 0, "sh", 0, 100 * naps);
+    worker(story, script, 0, 340);
+    for (int i = 0; i < naps; i++) {
+        guint32 nap = sleeper(story, script, "sleep 0.1", 100 * i + 1, 100 * i + 100);
+        STORY_WAIT(story, script, CHILD, 100 * i, 100 * i + 100, .peer_process = nap);
+    }
+    story_end(story);
+}
+
+TEST(runs_of_sleep_between_polls_belong_to_the_job)
+{
+    STORY(story);
+    nap_beside_job(story, 4);
+    assert_int_equal(story_ms(story, CUA_CPU), 340);
+}
+
+TEST(runs_of_sleep_that_outlast_a_job_stay_sleeps)
+{
+    STORY(story);
+    nap_beside_job(story, 6);
+    assert_int_equal(story_ms(story, CUA_CPU), 0);
+}
+
 TEST(a_child_that_outlives_the_recording_was_not_polled)
 {
     STORY(story);
@@ -321,6 +347,8 @@ int main(void)
         cmocka_unit_test(a_server_that_is_stopped_last_is_not_the_cause),
         cmocka_unit_test(sleeps_between_polls_belong_to_the_child),
         cmocka_unit_test(sleeps_that_outlast_a_child_stay_sleeps),
+        cmocka_unit_test(runs_of_sleep_between_polls_belong_to_the_job),
+        cmocka_unit_test(runs_of_sleep_that_outlast_a_job_stay_sleeps),
         cmocka_unit_test(a_child_that_outlives_the_recording_was_not_polled),
         cmocka_unit_test(a_pipeline_leads_to_its_slow_stage),
         cmocka_unit_test(short_pipe_waits_lead_to_the_stage_at_work),

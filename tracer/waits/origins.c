@@ -14,7 +14,7 @@ enum { LARGEST_SCRIPT_BYTES = 1 << 20, MOST_WORDS = 64, MOST_SCRIPTS = 4096, MOS
 struct CuaScript {
     char *name;
     char *folder;
-    GPtrArray *sourced;        /* the names of the files that it reads with `.` */
+    GPtrArray *sourced;        /* the names of the files that it sources or includes */
     GHashTable *lines_of_word; /* GArrays of line numbers, ascending */
 };
 
@@ -53,7 +53,8 @@ static void index_word(CuaScript *script, const char *word, guint line)
 static void note_sourced(CuaScript *script, const char *text)
 {
     text += strspn(text, " \t");
-    if (!g_str_has_prefix(text, ". ") && !g_str_has_prefix(text, "source "))
+    if (!g_str_has_prefix(text, ". ") && !g_str_has_prefix(text, "source ") &&
+        !g_str_has_prefix(text, "include "))
         return;
     const char *name = strchr(text, ' ');
     name += strspn(name, " \"'");

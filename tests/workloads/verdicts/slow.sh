@@ -1,5 +1,5 @@
 #!/bin/sh
-# Spends 600 ms in the way that its first argument names.
+# Spends 600 ms or more in the way that its first argument names.
 case $1 in
 sleep) for _ in 1 2 3; do sleep 0.2; done ;;
 child) answer=$(sleep 0.6 && echo late) && [ "$answer" = late ] ;;
@@ -8,5 +8,9 @@ background)
     sleep 0.6 &
     sleep 0.1 &
     wait
+    ;;
+polled)
+    sleep 1.2 &
+    while kill -0 $! 2>/dev/null; do sleep 0.05; done
     ;;
 esac
