@@ -30,7 +30,7 @@ extern CuaGuest cua_guest;
 
 /* From the linker. */
 #pragma GCC visibility push(hidden)
-extern const char cua_guest_start[] __asm__("__ehdr_start"), cua_guest_end[] __asm__("_end");
+extern const char __ehdr_start[], _end[]; // NOLINT(bugprone-reserved-identifier)
 extern const char cua_wiped_start[], cua_wiped_end[];
 #pragma GCC visibility pop
 

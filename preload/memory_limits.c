@@ -35,7 +35,7 @@ static void unpad(const Padding *padding, struct rlimit *limit)
 
 static rlim_t with_ours(int resource, rlim_t limit, rlim_t most)
 {
-    rlim_t ours = cua_guest_end - (resource == RLIMIT_AS ? cua_guest_start : cua_wiped_start);
+    rlim_t ours = _end - (resource == RLIMIT_AS ? __ehdr_start : cua_wiped_start);
     if (resource == RLIMIT_AS && cua_guest.shm)
         ours += cua_buffer_stretch(cua_guest.shm->buffer_count).begin;
     return limit < most && most - limit > ours ? limit + ours : most;
@@ -100,7 +100,8 @@ static int set_limit(int resource, const struct rlimit *limit)
 static int get_limit(int resource, struct rlimit *limit)
 {
     static int (*real)(int, struct rlimit *);
-    real = real ?: cua_next_symbol("getrlimit");
+    if (!real)
+        real = cua_next_symbol("getrlimit");
     cua_note_wrapper_caller(__builtin_return_address(0));
     int result = real(resource, limit);
     if (result == 0)

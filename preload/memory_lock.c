@@ -14,8 +14,8 @@ static size_t visit(uintptr_t start, uintptr_t end, Pass pass, int flags)
     bool is_kernels = (intptr_t)start < 0;
     uintptr_t ours_end = start == (uintptr_t)cua_guest.shm ? end : start;
     /* The kernel may have joined the last of the guest's mappings with the next one. */
-    uintptr_t guest_end = ((uintptr_t)cua_guest_end + 4095) & -4096UL;
-    if (start >= (uintptr_t)cua_guest_start && start < guest_end)
+    uintptr_t guest_end = ((uintptr_t)_end + 4095) & -4096UL;
+    if (start >= (uintptr_t)__ehdr_start && start < guest_end)
         ours_end = end < guest_end ? end : guest_end;
     /* As in mlockall, pages that cannot be filled in are no error. */
     if (pass == LOCK) {
