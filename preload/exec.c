@@ -30,12 +30,17 @@ static int *errno_place(void)
 
 static long system_call(long number, long a, long b, long c, long d)
 {
-    return CUA_SYSCALL(number, a, b, c, d);
+    long result = CUA_SYSCALL(number, a, b, c, d);
+    if (number == SYS_prlimit64)
+        cua_memory_limits_show((int)b, (struct rlimit *)d);
+    return result;
 }
 
 /* Returns -errno. */
 static long run(const CuaExecCall *exec, char *const *envp)
 {
+    if (!exec->will_fail) /* last, since our stack cannot grow from here on */
+        cua_memory_limits_pad(false);
     if (exec->function) {
         long words[6] = {exec->leading[0], exec->leading[1], exec->leading[2], exec->leading[3]};
         words[exec->leading_count] = (long)envp;
@@ -150,8 +155,7 @@ static long follow(CuaExecCall exec, char *const *envp)
     CuaIdentity other = {.image = cua_image};
     CuaRing *ring = cua_guest.flags && cua_tracer_lives() ? cua_thread_ring() : NULL;
     CuaExecKind kind = ring ? kind_of(&exec) : CUA_EXEC_MISSING;
-    if (!ring || kind != CUA_EXEC_MISSING)
-        cua_memory_limits_pad(false);
+    exec.will_fail = ring && kind == CUA_EXEC_MISSING;
     if (kind == CUA_EXEC_MISSING || has_wild_pointer(&exec, envp, kind))
         return run(&exec, envp);
 
@@ -205,15 +209,20 @@ CUA_EXPORT int execveat(int folder, const char *path, char *const argv[], char *
                                   flags,
                                   cua_next_symbol("execveat"),
                                   {folder, (long)path, (long)argv},
-                                  3},
+                                  .leading_count = 3},
                     envp);
 }
 
 CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
     cua_note_wrapper_caller(__builtin_return_address(0));
-    CuaExecCall exec = {fd, "", argv, AT_EMPTY_PATH, cua_next_symbol("fexecve"), {fd, (long)argv},
-                        2};
+    CuaExecCall exec = {fd,
+                        "",
+                        argv,
+                        AT_EMPTY_PATH,
+                        cua_next_symbol("fexecve"),
+                        {fd, (long)argv},
+                        .leading_count = 2};
     /* libc refuses these, but would not once we had made an environment. */
     return fd < 0 || !argv || !envp ? (int)exec.function(fd, argv, envp) : cua_exec(exec, envp);
 }

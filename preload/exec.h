@@ -23,6 +23,7 @@ typedef struct {
     long (*function)(long, ...);
     long leading[4];
     int leading_count;
+    bool will_fail; /* there is no such program, as at most steps of a search along PATH */
 } CuaExecCall;
 
 /* Returns only on failure, with -1 and errno set. */

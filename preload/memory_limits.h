@@ -3,6 +3,10 @@
  * what it asked for. */
 #pragma once
 #include <stdbool.h>
+#include <sys/resource.h>
+
+/* Turns a limit as the kernel gave it into the one that the program asked for. */
+void cua_memory_limits_show(int resource, struct rlimit *limit);
 
 /* The padding comes off before an exec, and before a seccomp filter forbids that. It goes on again
  * if either fails, unless the hard limit is in the way. */

@@ -10,19 +10,25 @@
 
 typedef long SyscallFunc(long number, ...);
 
+/* With flags here, or without a filter below, it is libseccomp trying out the call. */
+static bool is_strict_seccomp(long number, const long *words)
+{
+    if (number == SYS_seccomp)
+        return (unsigned)words[0] == SECCOMP_SET_MODE_STRICT && !(unsigned)words[1];
+    return number == SYS_prctl && words[0] == PR_SET_SECCOMP && words[1] == SECCOMP_MODE_STRICT;
+}
+
 static bool is_seccomp(long number, const long *words)
 {
-    return (number == SYS_prctl && words[0] == PR_SET_SECCOMP) ||
-           (number == SYS_seccomp && (unsigned)words[0] <= SECCOMP_SET_MODE_FILTER);
+    bool takes_filter = (number == SYS_prctl && words[0] == PR_SET_SECCOMP) ||
+                        (number == SYS_seccomp && (unsigned)words[0] == SECCOMP_SET_MODE_FILTER);
+    return is_strict_seccomp(number, words) || (takes_filter && words[2]);
 }
 
 static bool forbids_counter(long number, const long *words)
 {
-    if (number == SYS_seccomp) /* with flags, it is libseccomp trying out the call */
-        return (unsigned)words[0] == SECCOMP_SET_MODE_STRICT && !(unsigned)words[1];
-    return number == SYS_prctl &&
-           ((words[0] == PR_SET_SECCOMP && words[1] == SECCOMP_MODE_STRICT) ||
-            (words[0] == PR_SET_TSC && words[1] == PR_TSC_SIGSEGV));
+    return is_strict_seccomp(number, words) ||
+           (number == SYS_prctl && words[0] == PR_SET_TSC && words[1] == PR_TSC_SIGSEGV);
 }
 
 /* Calls `real` with `first` and `rest`; `words` are the arguments of system call `number`. */
@@ -81,7 +87,7 @@ CUA_EXPORT long syscall(long number, ...)
                                       0,
                                       real,
                                       {number, words[0], words[1]},
-                                      3},
+                                      .leading_count = 3},
                         (char **)words[2]);
     if (number == SYS_execveat)
         return cua_exec((CuaExecCall){(int)words[0],
@@ -90,7 +96,7 @@ CUA_EXPORT long syscall(long number, ...)
                                       (int)words[4],
                                       real,
                                       {number, words[0], words[1], words[2]},
-                                      4},
+                                      .leading_count = 4},
                         (char **)words[3]);
     if ((cua_guest.flags & CUA_GUEST_WAITS) && number != SYS_prctl && number != SYS_seccomp)
         return cua_waits_syscall(number, words, real);

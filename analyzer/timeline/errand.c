@@ -1,6 +1,9 @@
 #include "analyzer/timeline/errand.h"
 
+#include <string.h>
+
 #include "analyzer/timeline/handoff.h"
+#include "analyzer/timeline/runtime.h"
 
 /* A loop that times out this often after the worker has finished runs for its own sake. */
 enum { MOST_LATER_TICKS = 3 };
@@ -23,12 +26,30 @@ void cua_errand_begin(CuaErrand *errand, const CuaWait *wait, const CuaTimelineT
     errand->since_ns = since_ns;
 }
 
-/* A child gets its orders through a pipe. */
+/* A server waits for orders in a poll or in accept(), and a child may also get them by a pipe. */
+static gboolean awaits_orders(const CuaWait *wait, gboolean in_child)
+{
+    return strstr(wait->call, "accept") ||
+           (in_child && (wait->category == CUA_PIPE || cua_wait_polls(wait)));
+}
+
 static gboolean is_break(const CuaSpan *span, gboolean in_child, const CuaWait *timed_out)
 {
     return span->wait &&
            span->wait->duration_ns > MIN(BREAK_NS, timed_out->duration_ns / BREAK_FRACTION) &&
-           (cua_span_is_idle(span) || (in_child && span->category == CUA_PIPE));
+           (cua_span_is_idle(span) || awaits_orders(span->wait, in_child));
+}
+
+/* A single time-out is a timer, after which the worker was told to stop. */
+static gboolean is_repeated(const CuaTimelineThread *thread, const CuaWait *wait)
+{
+    enum { REACH = 4 };
+    const CuaWait *all = (const CuaWait *)thread->waits->data;
+    gssize index = wait - all;
+    for (gssize i = MAX(index - REACH, 0); i <= index + REACH && i < thread->waits->len; i++)
+        if (i != index && all[i].flags & CUA_WAIT_TIMED_OUT && is_same_call(wait, &all[i]))
+            return TRUE;
+    return FALSE;
 }
 
 static guint64 work_start_ns(const CuaErrand *errand, gboolean in_child, const CuaWait *wait)
@@ -47,7 +68,7 @@ CuaPathStretch cua_errand_explain(CuaErrand *errand, const CuaTimelineThread *th
     if (wait->category != CUA_SLEEP || !(wait->flags & CUA_WAIT_TIMED_OUT))
         return (CuaPathStretch){0};
     CuaPathStretch work = {.end_ns = cua_wait_end_ns(wait)};
-    if (errand->worker && is_same_call(wait, errand->woken)) {
+    if (errand->worker && is_same_call(wait, errand->woken) && is_repeated(thread, wait)) {
         work.start_ns = errand->since_ns =
             work_start_ns(errand, errand->worker->process != thread->process, wait);
         work.thread = work.start_ns < work.end_ns ? errand->worker : NULL;

@@ -108,7 +108,8 @@ static gboolean was_stopped(const CuaPeer *peer, guint64 time_ns)
 typedef struct {
     CuaPeer peer;
     const CuaWait *wait;
-    gboolean proven; /* it has outlived another peer, so it is no helper */
+    gboolean proven;               /* it has outlived another peer, so it is no helper */
+    const CuaTimelineProcess *nap; /* a run of sleep(1) with which a script polled it */
 } Chain;
 
 static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
@@ -120,6 +121,10 @@ static gboolean continues(Chain *chain, const CuaWait *wait, const CuaPeer *own)
         return wait->category == CUA_SLEEP && wait->site == chain->wait->site;
     if (own->kind != chain->peer.kind)
         return FALSE;
+    /* The loop may run quick commands too. What came before it is no part of the polling. */
+    if (chain->nap)
+        return own->process == chain->peer.process || wait->duration_ns < COINCIDENCE_NS ||
+               cua_processes_run_the_same(own->process, chain->nap);
     if (own->process != chain->peer.process || own->thread != chain->peer.thread)
         chain->proven = chain->proven || !was_stopped(&chain->peer, end_ns);
     return chain->proven;
@@ -208,12 +213,12 @@ static void walk_wait(Walk *walk, const CuaTimelineThread *thread, const CuaWait
     }
     if (peer.kind == CUA_PEER_JOINED || peer.kind == CUA_PEER_REAPED ||
         peer.kind == CUA_PEER_POLLED)
-        *chain = (Chain){peer, wait, FALSE};
+        *chain = (Chain){.peer = peer, .wait = wait};
     if (!(wait->flags & CUA_WAIT_TIMED_OUT))
         cua_errand_begin(errand, wait, worker_of(&peer), wait->start_ns);
     CuaPeer cause = cua_peers_polled_job(walk->peers, &peer);
     if (cause.process && !was_killed(&cause))
-        *chain = (Chain){cause, wait, TRUE};
+        *chain = (Chain){cause, wait, .nap = peer.process};
     else
         cause = cua_peers_client(thread, wait, &peer);
     if (cause.process) {

@@ -155,7 +155,7 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const C
     return (CuaPeer){.kind = CUA_PEER_NONE};
 }
 
-static gboolean run_the_same(const CuaTimelineProcess *a, const CuaTimelineProcess *b)
+gboolean cua_processes_run_the_same(const CuaTimelineProcess *a, const CuaTimelineProcess *b)
 {
     return cua_process_program(a)->command == cua_process_program(b)->command;
 }
@@ -165,7 +165,7 @@ static gssize find_repeat(const GPtrArray *children, gssize index, int step)
 {
     for (gssize i = index + step;
          index >= 0 && i >= 0 && i < children->len && ABS(i - index) <= MAX_STAGES; i += step)
-        if (run_the_same(children->pdata[i], children->pdata[index]))
+        if (cua_processes_run_the_same(children->pdata[i], children->pdata[index]))
             return i;
     return -1;
 }
@@ -194,12 +194,17 @@ CuaPeer cua_peers_polled_job(CuaPeers *peers, const CuaPeer *reaped)
         return (CuaPeer){.kind = CUA_PEER_NONE};
 
     const CuaTimelineProcess *first = children->pdata[earlier], *second = children->pdata[before];
+    if (first->end_ns > second->start_ns || second->end_ns > nap->start_ns)
+        return (CuaPeer){.kind = CUA_PEER_NONE};
+    /* The script looks a little after each sleep, and a job that it has yet to reap looks alive. */
+    guint64 from_ns = second->end_ns - MIN(second->end_ns - second->start_ns, TOGETHER_NS);
     const GPtrArray *ended = children_by_end(peers, nap->parent);
-    guint count = cua_count_before(ended, offsetof(CuaTimelineProcess, end_ns), nap->end_ns);
-    for (guint i = count; i-- > count - MIN(count, MAX_STAGES);) {
+    guint count =
+        cua_count_before(ended, offsetof(CuaTimelineProcess, end_ns), nap->end_ns + TOGETHER_NS);
+    for (guint i = count; i-- > count - MIN(count, 4 * MAX_STAGES);) {
         const CuaTimelineProcess *job = ended->pdata[i];
-        if (job->end_ns > second->end_ns && job->start_ns < first->start_ns &&
-            first->end_ns <= second->start_ns && second->end_ns <= nap->start_ns)
+        if (job->end_ns > from_ns && job->start_ns < first->start_ns && job->ended &&
+            !(job->exit.flags & CUA_EXIT_RELEASED))
             return process_peer(CUA_PEER_REAPED, job);
     }
     return (CuaPeer){.kind = CUA_PEER_NONE};

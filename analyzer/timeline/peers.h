@@ -31,8 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CuaPeers, cua_peers_free)
 /* The peer that was recorded, or whose end also ended the wait, one of `thread->waits`. */
 CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait);
 /* A script polls its job with sleep(1). If `reaped` is the last of three or more such sleeps, this
- * is the job that lived through the others and ended in it. */
+ * is the job that ended about then, and had lived since before the others. */
 CuaPeer cua_peers_polled_job(CuaPeers *peers, const CuaPeer *reaped);
+gboolean cua_processes_run_the_same(const CuaTimelineProcess *a, const CuaTimelineProcess *b);
 /* Whether this is a make that waits for a job token, which comes free when any make's job ends. */
 gboolean cua_peers_wants_token(const CuaTimelineThread *thread, const CuaWait *wait);
 /* The one that ended last. */

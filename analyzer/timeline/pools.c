@@ -12,37 +12,46 @@ static gboolean is_futex_sleep(const CuaWait *wait)
     return wait->category == CUA_SLEEP && g_str_equal(wait->call, "futex");
 }
 
-static CuaThreadRole role_of(const CuaTimelineThread *thread)
+/* Outside Go, the recorder calls a futex wait a sleep only if it timed out. */
+static gboolean is_go(const CuaTimelineProcess *process)
 {
-    for (guint i = 0; thread->waits && i < thread->waits->len; i++) {
-        const CuaWait *wait = &g_array_index(thread->waits, CuaWait, i);
-        /* Outside Go, the recorder calls a futex wait a sleep only if it timed out. */
-        if (is_futex_sleep(wait) && !(wait->flags & CUA_WAIT_TIMED_OUT))
-            return CUA_THREAD_GO;
-        if (wait->category == CUA_LOCK && cua_wait_polls(wait))
-            return CUA_THREAD_EVENT_LOOP;
+    for (guint i = 0; i < process->threads->len; i++) {
+        const GArray *waits = ((const CuaTimelineThread *)process->threads->pdata[i])->waits;
+        for (guint j = 0; waits && j < waits->len; j++) {
+            const CuaWait *wait = &g_array_index(waits, CuaWait, j);
+            if (is_futex_sleep(wait) && !(wait->flags & CUA_WAIT_TIMED_OUT))
+                return TRUE;
+        }
     }
-    return CUA_THREAD_PLAIN;
+    return FALSE;
+}
+
+static gboolean is_node(const CuaTimelineProcess *process)
+{
+    CuaStrings argv = cua_process_program(process)->argv;
+    g_autofree char *name = g_path_get_basename(argv.count ? argv.items[0] : "");
+    return g_str_equal(name, "node") || g_str_equal(name, "nodejs");
 }
 
 void cua_pools_find(CuaTimelineProcess *process)
 {
     CuaTimelineThread **threads = (CuaTimelineThread **)process->threads->pdata;
-    gboolean is_go = FALSE;
-    for (guint i = 0; process->threads->len > 1 && i < process->threads->len; i++) {
-        threads[i]->role = role_of(threads[i]);
-        is_go |= threads[i]->role == CUA_THREAD_GO;
-    }
-    for (guint i = 0; is_go && i < process->threads->len; i++)
-        threads[i]->role = i == GO_MONITOR ? CUA_THREAD_GO_MONITOR : CUA_THREAD_GO;
+    if (process->threads->len < 2)
+        return;
+    if (is_node(process))
+        threads[0]->role = CUA_THREAD_NODE;
+    else if (is_go(process))
+        for (guint i = 0; i < process->threads->len; i++)
+            threads[i]->role = i == GO_MONITOR ? CUA_THREAD_GO_MONITOR : CUA_THREAD_GO;
 }
 
-/* As a mask. In Go, only an idle thread waits for the network, on behalf of all goroutines. */
+/* As a mask. In Go, only an idle thread waits for the network, on behalf of all goroutines.
+ * JavaScript has no mutex, so the short lock waits of Node are on the eventfd of its pool. */
 static guint idle_categories(const CuaTimelineThread *thread, const CuaWait *wait)
 {
     if (thread->role == CUA_THREAD_GO && (!wait || is_futex_sleep(wait) || cua_wait_polls(wait)))
         return 1U << CUA_SLEEP | 1U << CUA_SOCKET | 1U << CUA_DNS;
-    return thread->role == CUA_THREAD_EVENT_LOOP && !wait ? 1U << CUA_LOCK : 0;
+    return thread->role == CUA_THREAD_NODE && !wait ? 1U << CUA_LOCK : 0;
 }
 
 /* Stops once they have run for `enough_ns`. */

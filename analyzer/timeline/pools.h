@@ -1,13 +1,13 @@
 /* Work that changes threads too often for the critical path to follow.
  *
- * Go moves a goroutine faster than the sampler looks, and an event loop gives its pool jobs that
+ * Go moves a goroutine faster than the sampler looks, and Node gives its pool jobs that
  * are shorter than the threshold. The path then lies on an idle thread, but the CPU clocks of the
  * others still show the work. */
 #pragma once
 #include "analyzer/filter.h"
 #include "analyzer/timeline/timeline.h"
 
-/* Sets the `role` of the process's threads, by their waits. */
+/* Sets the `role` of the process's threads. */
 void cua_pools_find(CuaTimelineProcess *process);
 
 /* `measured` is that part of a span of the thread. Its idle time becomes what the process's other

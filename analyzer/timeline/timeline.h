@@ -42,7 +42,7 @@ typedef struct {
 /* See analyzer/timeline/pools.h. */
 typedef enum {
     CUA_THREAD_PLAIN,
-    CUA_THREAD_EVENT_LOOP, /* other threads wake its polls */
+    CUA_THREAD_NODE, /* its main event loop */
     CUA_THREAD_GO,
     CUA_THREAD_GO_MONITOR,
 } CuaThreadRole;

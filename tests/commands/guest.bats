@@ -156,8 +156,8 @@ try:
 except MemoryError:
     print("too much")
 EOF
-    echo write >list
-    for line in "bash limits.sh -v 100000" "bash limits.sh -d 20000" "/usr/bin/python3 limits.py"; do
+    build_core limited
+    for line in "bash limits.sh -"{"v 100000","d 20000"} "/usr/bin/python3 limits.py" ./limited; do
         $line >plain
         for tracer in "cua run -q -o trace" record; do
             # shellcheck disable=SC2086

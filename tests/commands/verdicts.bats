@@ -54,7 +54,7 @@ judge_shell() {
     judge child sleep '"sleep 0.6", .*started from slow.sh:5'
     judge pipeline sleep '"sleep 0.6"'
     judge background sleep '"sleep 0.6"'
-    judge polled sleep '"sleep 1.2"'
+    judge polled sleep '"sleep 1.4"'
 }
 
 @test "Python" {

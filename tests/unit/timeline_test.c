@@ -171,6 +171,21 @@ TEST(runs_of_sleep_that_outlast_a_job_stay_sleeps)
     assert_int_equal(story_ms(story, CUA_CPU), 0);
 }
 
+TEST(polling_for_a_servers_end_leaves_the_work_before_it_on_the_path)
+{
+    STORY(story);
+    guint32 script = story_process(story, 0, "sh", 0, 800);
+    STORY_WAIT(story, story_process(story, script, "server", 0, 750), SOCKET, 0, 750);
+    STORY_WAIT(story, script, CHILD, 1, 500, .peer_process = worker(story, script, 1, 500));
+    for (int i = 5; i < 8; i++) {
+        guint32 nap = sleeper(story, script, "sleep 0.1", 100 * i, 100 * i + 100);
+        STORY_WAIT(story, script, CHILD, 100 * i, 100 * i + 100, .peer_process = nap);
+    }
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_CPU), 500);
+    assert_int_equal(story_ms(story, CUA_SOCKET), 250);
+}
+
 TEST(a_child_that_outlives_the_recording_was_not_polled)
 {
     STORY(story);
@@ -349,6 +364,7 @@ int main(void)
         cmocka_unit_test(sleeps_that_outlast_a_child_stay_sleeps),
         cmocka_unit_test(runs_of_sleep_between_polls_belong_to_the_job),
         cmocka_unit_test(runs_of_sleep_that_outlast_a_job_stay_sleeps),
+        cmocka_unit_test(polling_for_a_servers_end_leaves_the_work_before_it_on_the_path),
         cmocka_unit_test(a_child_that_outlives_the_recording_was_not_polled),
         cmocka_unit_test(a_pipeline_leads_to_its_slow_stage),
         cmocka_unit_test(short_pipe_waits_lead_to_the_stage_at_work),

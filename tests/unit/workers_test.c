@@ -84,12 +84,30 @@ TEST(a_loop_that_ticks_on_was_not_waiting_for_the_child)
 
 TEST(nor_was_one_whose_child_waited_for_orders)
 {
+    static const CuaWait ways[] = {{.category = CUA_PIPE, .call = "read"},
+                                   {.category = CUA_SOCKET, .call = "accept4"},
+                                   {.category = CUA_SOCKET, .call = "epoll_wait"}};
+    for (guint i = 0; i < G_N_ELEMENTS(ways); i++) {
+        STORY(story);
+        CuaWait wait = ways[i];
+        wait.thread = poll_beside_child(story, 10);
+        story_put_wait(story, 0, 450, wait);
+        story_run(story, wait.thread, 450, 500);
+        story_end(story);
+        assert_int_equal(story_ms(story, CUA_SLEEP), 450);
+    }
+}
+
+TEST(a_single_time_out_is_a_timer)
+{
     STORY(story);
-    guint32 child = poll_beside_child(story, 10);
-    STORY_WAIT(story, child, PIPE, 0, 450, .call = "read", .target = "pipe");
-    story_run(story, child, 450, 500);
+    guint32 id = story_process(story, 0, "prog", 0, 500);
+    guint32 child = story_process(story, id, "load", 0, 500);
+    story_run(story, child, 0, 500);
+    STORY_WAIT(story, id, SLEEP, 0, 490, .call = "poll", .flags = CUA_WAIT_TIMED_OUT);
+    STORY_WAIT(story, id, PIPE, 490, 500, .call = "poll", .peer_process = child);
     story_end(story);
-    assert_int_equal(story_ms(story, CUA_SLEEP), 450);
+    assert_int_equal(story_ms(story, CUA_SLEEP), 490);
 }
 
 TEST(a_verdict_of_sleep_names_a_thread_that_computed_meanwhile)
@@ -137,29 +155,29 @@ TEST(another_program_sleeps_whatever_its_threads_do)
     assert_int_equal(story_ms(story, CUA_SLEEP), 500);
 }
 
-/* After one long wait in `call` come 400 ms of short ones, with a worker running for 300 ms. */
-static void wait_briefly(Story *story, const char *call)
+/* After a poll come 400 ms of short waits for a lock, with a worker running for 300 ms. */
+static void wait_briefly(Story *story, const char *program)
 {
-    guint32 id = story_process(story, 0, "prog", 0, 402);
+    guint32 id = story_process(story, 0, program, 0, 402);
     guint32 worker = story_thread(story, id, "worker", 2, 302);
-    STORY_WAIT(story, id, LOCK, 0, 2, .call = call);
+    STORY_WAIT(story, id, LOCK, 0, 2, .call = "epoll_wait");
     CUA_PUT(story->sink, SLICE, slice, id, FALSE, story_at(2), story_at(402),
             .ns[CUA_LOCK] = story_ns(400), .counts[CUA_LOCK] = 1000);
     story_run(story, worker, 2, 302);
     story_end(story);
 }
 
-TEST(an_event_loops_short_waits_are_its_pools_work)
+TEST(the_short_waits_of_node_are_its_pools_work)
 {
     STORY(story);
-    wait_briefly(story, "epoll_wait");
+    wait_briefly(story, "node");
     assert_int_equal(story_ms(story, CUA_CPU), 300);
 }
 
-TEST(short_waits_for_a_mutex_stay_contention)
+TEST(those_of_another_event_loop_stay_contention)
 {
     STORY(story);
-    wait_briefly(story, "pthread_mutex_lock");
+    wait_briefly(story, "server");
     assert_int_equal(story_ms(story, CUA_LOCK), 402);
 }
 
@@ -172,11 +190,12 @@ int main(void)
         cmocka_unit_test(polls_that_time_out_lead_to_the_child_that_ends_them),
         cmocka_unit_test(a_loop_that_ticks_on_was_not_waiting_for_the_child),
         cmocka_unit_test(nor_was_one_whose_child_waited_for_orders),
+        cmocka_unit_test(a_single_time_out_is_a_timer),
         cmocka_unit_test(a_verdict_of_sleep_names_a_thread_that_computed_meanwhile),
         cmocka_unit_test(go_sleeps_only_while_no_goroutine_runs),
         cmocka_unit_test(another_program_sleeps_whatever_its_threads_do),
-        cmocka_unit_test(an_event_loops_short_waits_are_its_pools_work),
-        cmocka_unit_test(short_waits_for_a_mutex_stay_contention),
+        cmocka_unit_test(the_short_waits_of_node_are_its_pools_work),
+        cmocka_unit_test(those_of_another_event_loop_stay_contention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,7 @@ def with_patience(work):
     thread = threading.Thread(target=work)
     thread.start()
     while thread.is_alive():
-        thread.join(0.42)
+        thread.join(0.23)
 
 
 def lock():

@@ -10,7 +10,7 @@ background)
     wait
     ;;
 polled)
-    sleep 1.2 &
-    while kill -0 $! 2>/dev/null; do sleep 0.05; done
+    sleep 1.4 &
+    while kill -0 $! 2>/dev/null; do sleep 0.25; done
     ;;
 esac
