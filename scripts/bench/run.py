@@ -15,6 +15,7 @@ from .turns import in_slices, race_in_pieces
 
 PROCESSES = 1000
 HEADERS = "/usr/include/linux /usr/include/c++ /usr/include/x86_64-linux-gnu"
+GOOGLETEST = "/usr/src/googletest"
 
 
 def true_loop(processes: int) -> str:
@@ -71,5 +72,10 @@ def rows(bench: Bench) -> Iterator[Row]:
     shell("seq 400000 >numbers")
     yield share("CPU-bound work: gzip", pieces_of(bench, 501, "gzip -9 -c numbers"), 0.5)
 
-    build = f"make -s -C {quoted(ROOT)} -j{len(os.sched_getaffinity(0))} BUILD=@OUT@"
+    make = f"make -s -j{len(os.sched_getaffinity(0))}"
+    build = f"{make} -C {quoted(ROOT)} BUILD=@OUT@"
     yield share("building cua, on every core", race_on(bench, 15, build, in_slices), 1)
+
+    steps = f'cmake -DCMAKE_BUILD_TYPE=Release -S {GOOGLETEST} -B "$0" && {make} -C "$0"'
+    race = race_on(bench, 15, f"sh -c {shlex.quote(steps)} @OUT@", in_slices)
+    yield share("configuring and building GoogleTest, on every core", race, 1)
