@@ -78,4 +78,4 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     steps = f'cmake -DCMAKE_BUILD_TYPE=Release -S {GOOGLETEST} -B "$0" && {make} -C "$0"'
     race = race_on(bench, 15, f"sh -c {shlex.quote(steps)} @OUT@", in_slices)
-    yield share("configuring and building GoogleTest, on every core", race, 1)
+    yield share("configuring and building GoogleTest", race, 1)
