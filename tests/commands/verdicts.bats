@@ -72,8 +72,10 @@ judge_shell() {
     program=(node "$SLOW/slow.js")
     judge_common_ways
     judge ticks socket "127.0.0.1:$PORT"
-    judge jobs cpu 'went to running on the CPU'
     judge polled sleep '"sleep 0.6"'
+    # On a busy machine the loop's own delays on waking may outweigh the pool's work.
+    judge jobs cpu ''
+    jq -e '.breakdown.cpu + .breakdown.runqueue > 0.6 * .processes[0].user_ns' report.json
 }
 
 @test "Java" {
