@@ -64,3 +64,11 @@ uintptr_t cua_real_return(uintptr_t address);
 void *cua_next_symbol(const char *name);
 /* The same, from the program itself on. */
 void *cua_first_symbol(const char *name);
+
+/* cua_next_symbol(), asked only while `*slot` is NULL. */
+static inline void *cua_next_symbol_in(void **slot, const char *name)
+{
+    if (__builtin_expect(!*slot, 0))
+        *slot = cua_next_symbol(name);
+    return *slot;
+}

@@ -112,9 +112,8 @@ static int set_limit(int resource, const struct rlimit *limit)
 
 static int get_limit(int resource, struct rlimit *limit)
 {
-    static int (*real)(int, struct rlimit *);
-    if (!real)
-        real = cua_next_symbol("getrlimit");
+    static void *slot;
+    int (*real)(int, struct rlimit *) = cua_next_symbol_in(&slot, "getrlimit");
     cua_note_wrapper_caller(__builtin_return_address(0));
     int result = real(resource, limit);
     if (result == 0)

@@ -49,16 +49,9 @@ static long pass_on(SyscallFunc *real, long first, const long *rest, long number
     return result;
 }
 
-static SyscallFunc *resolve(SyscallFunc **slot, const char *name)
-{
-    if (!*slot)
-        *slot = (SyscallFunc *)cua_next_symbol(name);
-    return *slot;
-}
-
 CUA_EXPORT int prctl(int option, ...)
 {
-    static SyscallFunc *real;
+    static void *slot;
     long words[7] = {option};
     va_list list;
     va_start(list, option);
@@ -66,12 +59,12 @@ CUA_EXPORT int prctl(int option, ...)
         words[i] = va_arg(list, long);
     va_end(list);
     cua_note_wrapper_caller(__builtin_return_address(0));
-    return (int)pass_on(resolve(&real, "prctl"), option, words + 1, SYS_prctl, words);
+    return (int)pass_on(cua_next_symbol_in(&slot, "prctl"), option, words + 1, SYS_prctl, words);
 }
 
 CUA_EXPORT long syscall(long number, ...)
 {
-    static SyscallFunc *real;
+    static void *slot;
     long words[6];
     va_list list;
     va_start(list, number);
@@ -79,7 +72,7 @@ CUA_EXPORT long syscall(long number, ...)
         words[i] = va_arg(list, long);
     va_end(list);
     cua_note_wrapper_caller(__builtin_return_address(0));
-    resolve(&real, "syscall");
+    SyscallFunc *real = cua_next_symbol_in(&slot, "syscall");
     if (number == SYS_execve)
         return cua_exec((CuaExecCall){AT_FDCWD,
                                       (char *)words[0],

@@ -11,15 +11,10 @@ enum { MOST_LATER_TICKS = 3 };
 #define BREAK_NS (15 * CUA_MS)
 enum { BREAK_FRACTION = 4 };
 
-static gboolean is_same_call(const CuaWait *a, const CuaWait *b)
-{
-    return b && a->call == b->call && a->site == b->site;
-}
-
 void cua_errand_begin(CuaErrand *errand, const CuaWait *wait, const CuaTimelineThread *worker,
                       guint64 since_ns)
 {
-    if (!worker || (errand->ticks >= MOST_LATER_TICKS && is_same_call(wait, errand->tick)))
+    if (!worker || (errand->ticks >= MOST_LATER_TICKS && cua_waits_share_call(wait, errand->tick)))
         return;
     errand->woken = wait;
     errand->worker = worker;
@@ -47,7 +42,7 @@ static gboolean is_repeated(const CuaTimelineThread *thread, const CuaWait *wait
     const CuaWait *all = (const CuaWait *)thread->waits->data;
     gssize index = wait - all;
     for (gssize i = MAX(index - REACH, 0); i <= index + REACH && i < thread->waits->len; i++)
-        if (i != index && all[i].flags & CUA_WAIT_TIMED_OUT && is_same_call(wait, &all[i]))
+        if (i != index && all[i].flags & CUA_WAIT_TIMED_OUT && cua_waits_share_call(wait, &all[i]))
             return TRUE;
     return FALSE;
 }
@@ -68,14 +63,15 @@ CuaPathStretch cua_errand_explain(CuaErrand *errand, const CuaTimelineThread *th
     if (wait->category != CUA_SLEEP || !(wait->flags & CUA_WAIT_TIMED_OUT))
         return (CuaPathStretch){0};
     CuaPathStretch work = {.end_ns = cua_wait_end_ns(wait)};
-    if (errand->worker && is_same_call(wait, errand->woken) && is_repeated(thread, wait)) {
+    if (errand->worker && cua_waits_share_call(wait, errand->woken) && is_repeated(thread, wait)) {
         work.start_ns = errand->since_ns =
             work_start_ns(errand, errand->worker->process != thread->process, wait);
         work.thread = work.start_ns < work.end_ns ? errand->worker : NULL;
         if (work.start_ns > wait->start_ns)
             errand->worker = NULL;
     }
-    errand->ticks = work.thread ? 0 : is_same_call(wait, errand->tick) ? errand->ticks + 1 : 1;
+    gboolean goes_on = errand->ticks && cua_waits_share_call(wait, errand->tick);
+    errand->ticks = work.thread ? 0 : goes_on ? errand->ticks + 1 : 1;
     errand->tick = wait;
     return work;
 }

@@ -2,8 +2,6 @@
  * awaited last set the wall time, and only its end shows which one that is. */
 #include "analyzer/timeline/path.h"
 
-#include <sys/wait.h>
-
 #include "analyzer/timeline/errand.h"
 #include "analyzer/timeline/handoff.h"
 #include "analyzer/timeline/peers.h"
@@ -84,8 +82,7 @@ static void follow(Walk *walk, const CuaTimelineThread *waiter, const CuaPeer *p
 
 static gboolean was_killed(const CuaPeer *peer)
 {
-    const CuaProcessEnd *exit = &peer->process->exit;
-    return !peer->thread && exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status);
+    return !peer->thread && cua_process_was_killed(peer->process);
 }
 
 /* A server or a helper lives until it is told to stop, which happens just after the real work has

@@ -1,7 +1,6 @@
 #include "analyzer/timeline/peers.h"
 
 #include <string.h>
-#include <sys/wait.h>
 
 #include "analyzer/timeline/runtime.h"
 
@@ -92,7 +91,7 @@ static const CuaTimelineProcess *nearest_end(CuaPeers *peers, const CuaTimelineT
 
 static gboolean same_sleep(const CuaWait *a, const CuaWait *b)
 {
-    return a->category == b->category && a->site == b->site && a->call == b->call;
+    return a->category == b->category && cua_waits_share_call(a, b);
 }
 
 /* A polling loop sleeps again and again while the child lives, and stops once it has ended. */
@@ -127,6 +126,12 @@ static gboolean signal_may_end(const CuaWait *wait)
     return wait->category == CUA_OTHER || (is_anonymous_pipe(wait) && cua_wait_polls(wait));
 }
 
+/* Its end is then that of the recording, and explains no wait. */
+static gboolean outlives_recording(const CuaTimelineProcess *process)
+{
+    return !process->ended || process->exit.flags & CUA_EXIT_RELEASED;
+}
+
 CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const CuaWait *wait)
 {
     const CuaTimelineThread *joined = cua_timeline_thread(peers->timeline, wait->peer_thread);
@@ -141,8 +146,7 @@ CuaPeer cua_peers_find(CuaPeers *peers, const CuaTimelineThread *thread, const C
     const CuaTimelineProcess *child = nearest_end(peers, thread, wait);
     if (!child || wait->category == CUA_CHILD)
         return process_peer(CUA_PEER_REAPED, child);
-    /* It was the recording that ended, not the child. */
-    if (child->exit.flags & CUA_EXIT_RELEASED || !child->ended)
+    if (outlives_recording(child))
         return (CuaPeer){.kind = CUA_PEER_NONE};
     guint64 slack_ns = wait->flags & CUA_WAIT_SAMPLED ? SAMPLE_NS : NOTICE_NS;
     gboolean together = distance_ns(child, wait) <= slack_ns;
@@ -203,8 +207,7 @@ CuaPeer cua_peers_polled_job(CuaPeers *peers, const CuaPeer *reaped)
         cua_count_before(ended, offsetof(CuaTimelineProcess, end_ns), nap->end_ns + TOGETHER_NS);
     for (guint i = count; i-- > count - MIN(count, 4 * MAX_STAGES);) {
         const CuaTimelineProcess *job = ended->pdata[i];
-        if (job->end_ns > from_ns && job->start_ns < first->start_ns && job->ended &&
-            !(job->exit.flags & CUA_EXIT_RELEASED))
+        if (job->end_ns > from_ns && job->start_ns < first->start_ns && !outlives_recording(job))
             return process_peer(CUA_PEER_REAPED, job);
     }
     return (CuaPeer){.kind = CUA_PEER_NONE};
@@ -296,8 +299,7 @@ static const CuaWait *innermost_wait(const CuaTimelineProcess *process, guint64 
 /* Whether, half-way through `wait`, the process waited for an answer, a file lock or a FIFO. */
 static gboolean is_kept_waiting(const CuaTimelineProcess *process, const CuaWait *wait)
 {
-    const CuaProcessEnd *exit = &process->exit;
-    if (exit->flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(exit->status))
+    if (cua_process_was_killed(process))
         return FALSE;
     guint64 from_ns = MAX(wait->start_ns, process->start_ns);
     const CuaWait *own = innermost_wait(process, from_ns / 2 + cua_wait_end_ns(wait) / 2);

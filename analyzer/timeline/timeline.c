@@ -1,6 +1,7 @@
 #include "analyzer/timeline/timeline.h"
 
 #include <string.h>
+#include <sys/wait.h>
 
 #include "analyzer/timeline/heap.h"
 #include "analyzer/timeline/path.h"
@@ -318,6 +319,11 @@ CuaTimelineProcess *cua_timeline_process(const CuaTimeline *timeline, guint32 id
 CuaTimelineThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id)
 {
     return g_hash_table_lookup(model_of(timeline)->threads_by_id, GUINT_TO_POINTER(id));
+}
+
+gboolean cua_process_was_killed(const CuaTimelineProcess *process)
+{
+    return process->exit.flags & CUA_EXIT_HAS_STATUS && WIFSIGNALED(process->exit.status);
 }
 
 static int by_start(const void *a, const void *b)

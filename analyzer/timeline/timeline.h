@@ -123,6 +123,8 @@ CuaTimelineThread *cua_timeline_thread(const CuaTimeline *timeline, guint32 id);
 const CuaProgram *cua_process_program_at(const CuaTimelineProcess *process, guint64 time_ns);
 const CuaProgram *cua_process_program(const CuaTimelineProcess *process);
 
+gboolean cua_process_was_killed(const CuaTimelineProcess *process);
+
 /* The most CPU time that a process with totals can have taken, its teardown included. */
 guint64 cua_process_cpu_limit_ns(const CuaTimelineProcess *process);
 
@@ -132,6 +134,11 @@ gboolean cua_site_has_line(const char *site);
 static inline guint64 cua_wait_end_ns(const CuaWait *wait)
 {
     return wait->start_ns + wait->duration_ns;
+}
+
+static inline gboolean cua_waits_share_call(const CuaWait *a, const CuaWait *b)
+{
+    return a->call == b->call && a->site == b->site;
 }
 
 /* How many of `tasks`, which are sorted by the instant at `offset`, have it before `time_ns`. */

@@ -28,9 +28,8 @@ static long missing_function(void)
 
 void *cua_wrap_real(CuaCallId id)
 {
-    if (__builtin_expect(!cua_real_functions[id], 0))
-        cua_real_functions[id] = cua_next_symbol(cua_wrappers[id].name);
-    return cua_real_functions[id] ?: (void *)missing_function;
+    return cua_next_symbol_in(&cua_real_functions[id], cua_wrappers[id].name)
+               ?: (void *)missing_function;
 }
 
 static long call_real(const CuaWrappedCall *call)

@@ -21,6 +21,7 @@ guint64 story_ns(double duration_ms);
 Story *story_new(guint32 run_flags, const CuaReportOptions *options);
 void story_free(Story *story);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Story, story_free)
+#define STORY(name) g_autoptr(Story) name = story_new(CUA_RUN_WAITS, NULL)
 
 guint32 story_process(Story *story, guint32 parent, const char *command, double start_ms,
                       double end_ms);

@@ -7,7 +7,6 @@
 #include <cmocka.h>
 
 #define TEST(name) static void name(G_GNUC_UNUSED void **state)
-#define STORY(name) g_autoptr(Story) name = story_new(CUA_RUN_WAITS, NULL)
 
 static guint32 sleeper(Story *story, guint32 parent, const char *command, double start_ms,
                        double end_ms)

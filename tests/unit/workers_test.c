@@ -6,7 +6,6 @@
 #include <cmocka.h>
 
 #define TEST(name) static void name(G_GNUC_UNUSED void **state)
-#define STORY(name) g_autoptr(Story) name = story_new(CUA_RUN_WAITS, NULL)
 
 /* Nine waits time out, and the worker ends the tenth. */
 static guint32 wait_in_steps(Story *story, double step_ms)

@@ -53,7 +53,7 @@ static Interest go_interest(const CuaThreadState *state)
 }
 
 /* The most interesting thread above `interest`, or NULL. The present one wins a tie. */
-static CuaThreadState *busiest(CuaProcessState *owner, guint32 present, Interest *interest)
+static CuaThreadState *busiest(CuaProcessState *owner, guint32 present, Interest interest)
 {
     const GPtrArray *threads = owner->process->threads;
     CuaThreadState *best = NULL;
@@ -61,9 +61,9 @@ static CuaThreadState *busiest(CuaProcessState *owner, guint32 present, Interest
     for (guint i = 2; i < threads->len; i++) {
         CuaThreadState *state = cua_thread_state(owner->waits, threads->pdata[i]);
         Interest own = go_interest(state);
-        if (own > *interest || (best && own == *interest && state->thread->id == present)) {
+        if (own > interest || (best && own == interest && state->thread->id == present)) {
             best = state;
-            *interest = own;
+            interest = own;
         }
     }
     return best;
@@ -82,7 +82,7 @@ void cua_goroutines_follow(CuaProcessState *owner, guint64 now_ns)
         return;
 
     Interest interest = !polls ? IDLE : draft->watches_connection ? BLOCKED : POLLING;
-    const CuaThreadState *best = busiest(owner, draft->peer_thread, &interest);
+    const CuaThreadState *best = busiest(owner, draft->peer_thread, interest);
     guint32 peer = best ? best->thread->id : polls ? 0 : draft->peer_thread;
     guint64 change_ns = now_ns - CUA_SAMPLE_PERIOD_NS / 2;
     if (peer != draft->peer_thread && draft->start_ns + CUA_SAMPLE_PERIOD_NS < change_ns) {
