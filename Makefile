@@ -37,7 +37,8 @@ HOST_OBJECTS := $(call objects,$(HOST_SOURCES))
 GUEST_SOURCES := $(call sources,preload)
 GUEST_OBJECTS := $(call objects,$(GUEST_SOURCES))
 ARCHIVE := $(BUILD)/obj/host.a
-PRODUCTS := $(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/libcua.so $(BUILD)/lib/cua/signal-witness
+GUESTS := lib/cua/libcua.so lib/cua/waits/libcua.so
+PRODUCTS := $(addprefix $(BUILD)/,bin/cua bin/cua-lt $(GUESTS) lib/cua/signal-witness)
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -51,9 +52,13 @@ $(BUILD)/bin/cua $(BUILD)/bin/cua-lt $(BUILD)/lib/cua/signal-witness:
 	@mkdir -p $(@D)
 	$(CC) $(HOST_LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/lib/cua/libcua.so: $(GUEST_OBJECTS) preload/guest.ld
+# The probes' tables would cost each process of a plain `cua run` two pages of page table.
+PROBE_OBJECTS := $(call objects,$(addprefix preload/,probe sites $(ARCH)/personality $(ARCH)/stub))
+$(BUILD)/lib/cua/libcua.so: $(filter-out %/no_probes.o,$(GUEST_OBJECTS))
+$(BUILD)/lib/cua/waits/libcua.so: $(filter-out $(PROBE_OBJECTS),$(GUEST_OBJECTS))
+$(GUESTS:%=$(BUILD)/%): preload/guest.ld
 	@mkdir -p $(@D)
-	$(CC) $(GUEST_LDFLAGS) -o $@ $(GUEST_OBJECTS)
+	$(CC) $(GUEST_LDFLAGS) -o $@ $(filter %.o,$^)
 
 $(ARCHIVE): $(HOST_OBJECTS)
 	@rm -f $@

@@ -4,7 +4,7 @@
 PREFIX ?= /usr/local
 DOCUMENTS := README.md CHANGELOG.md LICENSE $(wildcard docs/*.* docs/schemas/*)
 PROGRAMS := bin/cua bin/cua-lt lib/cua/signal-witness
-BUILT_DATA = lib/cua/libcua.so $(SHARED_FILES)
+BUILT_DATA = $(GUESTS) $(SHARED_FILES)
 
 # Through the environment, so that any character may be in the path.
 install uninstall: export INSTALL_ROOT = $(DESTDIR)$(PREFIX)

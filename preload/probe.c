@@ -16,9 +16,11 @@ enum {
      * busy thread measures it anew after this many bytes of slots. That adds a thousandth. */
     CALIBRATION_PERIOD_BYTES = 1536 << 10,
     SLOTS_PER_CALL_WITH_DETAILS = 12,
+    /* The first process shows what a probe costs before any is set. */
+    FIRST_BURSTS = 7,
 };
 
-__attribute__((noinline)) void cua_probe_calibrate(void)
+static __attribute__((noinline)) void calibrate(void)
 {
     cua_ring_reserve(CUA_CALIBRATION_CALLS * SLOTS_PER_CALL_WITH_DETAILS);
     cua_thread.leased_bytes = 0;
@@ -29,7 +31,14 @@ __attribute__((noinline)) void cua_probe_calibrate(void)
 static void calibrate_if_due(void)
 {
     if (cua_thread.leased_bytes >= CALIBRATION_PERIOD_BYTES)
-        cua_probe_calibrate();
+        calibrate();
+}
+
+void cua_probes_start(void)
+{
+    for (int i = 0; cua_image.image == 1 && i < FIRST_BURSTS; i++)
+        calibrate();
+    cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, true);
 }
 
 /* A function that reads its return address has been jumped to by one that we time. */

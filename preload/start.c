@@ -1,15 +1,11 @@
 /* The guest's constructor. Linked with -z initfirst, it runs once all libraries are relocated and
  * before any other constructor, libc's included, so `environ` is still NULL. */
-#include "preload/ask.h"
 #include "preload/environment.h"
 #include "preload/exec.h"
 #include "preload/image.h"
 #include "preload/stub.h"
 #include "preload/symbols.h"
 #include "preload/waits.h"
-
-/* The first process shows what a probe costs before any is set. */
-enum { FIRST_BURSTS = 7 };
 
 typedef int RegisterAtFork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                            void *library);
@@ -52,10 +48,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     if (at_fork)
         at_fork(NULL, NULL, announce_fork, NULL);
     cua_waits_start(envp, cua_image.ticks);
-    if (cua_guest.flags & CUA_GUEST_CALLS) {
-        for (int i = 0; cua_image.image == 1 && i < FIRST_BURSTS; i++)
-            cua_probe_calibrate();
-        cua_ask(CUA_ASK_SYNC, (uintptr_t)cua_stub, true);
-    }
+    if (cua_guest.flags & CUA_GUEST_CALLS)
+        cua_probes_start();
     cua_waits_started();
 }

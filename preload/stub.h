@@ -22,8 +22,8 @@ typedef struct CuaGuestSite {
 void cua_stub(void);
 /* An empty function with a probe on it. */
 void cua_probed_nothing(void);
-/* Makes one burst of calls of it. */
-void cua_probe_calibrate(void);
+/* From the constructor: waits for the tracer to set the probes. */
+void cua_probes_start(void);
 
 /* `stack` points at the return address. Returns the thunk to go on in, or 0 for the body. */
 uintptr_t cua_probe_entered(uintptr_t *stack, uintptr_t body,

@@ -10,7 +10,7 @@ output=$(realpath "$3")
 cd "$1"
 tree=debian/cua
 share=$tree/usr/share
-binaries=("$tree"/usr/bin/* "$tree"/usr/lib/cua/*)
+mapfile -t binaries < <(find "$tree"/usr/{bin,lib} -type f)
 
 # Debian's own names and places.
 mv "$share/zsh/site-functions" "$share/zsh/vendor-completions"

@@ -153,7 +153,7 @@ gboolean cua_record_command(const CuaRecordOptions *options, char **argv, CuaSin
                        options->breakpoints || (options->selection && cua_exec_suits_ptrace(kind))};
     g_auto(GStrv) environment = NULL;
     if (kind == CUA_EXEC_WITH_GUEST && !options->breakpoints) {
-        g_autofree char *guest_path = cua_locate_guest(error);
+        g_autofree char *guest_path = cua_locate_guest(options->selection != NULL, error);
         session->collector = guest_path ? cua_collector_new(session, guest_path, error) : NULL;
         if (!session->collector)
             return FALSE;

@@ -60,9 +60,11 @@ char *cua_locate_own(const char *name, GError **error)
     return beside ? g_canonicalize_filename(beside, NULL) : NULL;
 }
 
-char *cua_locate_guest(GError **error)
+char *cua_locate_guest(gboolean with_probes, GError **error)
 {
-    g_autofree char *path = cua_locate_own("libcua.so", error);
+    g_autofree char *light = with_probes ? NULL : cua_locate_own("waits/libcua.so", NULL);
+    g_autofree char *path = light && access(light, R_OK) == 0 ? g_steal_pointer(&light)
+                                                              : cua_locate_own("libcua.so", error);
     if (!path)
         return NULL;
     if (access(path, R_OK) < 0) {

@@ -10,5 +10,6 @@ gboolean cua_command_changes_privileges(const char *path);
 
 /* Where a file of lib/cua lies, seen from our own program; to g_free(). */
 char *cua_locate_own(const char *name, GError **error);
-/* libcua.so, under a name that LD_PRELOAD can hold; to g_free(). */
-char *cua_locate_guest(GError **error);
+/* libcua.so, under a name that LD_PRELOAD can hold; to g_free(). Where no probes are wanted, a
+ * lighter copy serves if it is installed. */
+char *cua_locate_guest(gboolean with_probes, GError **error);

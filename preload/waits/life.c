@@ -8,6 +8,8 @@
 
 /* Reading /proc would add a tenth to the life of a process that does less than this. */
 enum { SHORT_PROCESS_CPU_NS = 2000000 };
+/* A phase that is over sooner shares its slice with the next. */
+enum { BRIEF_PHASES_PER_MS = 2 };
 
 static int (*real_main)(int, char **, char **);
 static void (*real_loader_fini)(void);
@@ -21,8 +23,14 @@ static void enter_phase(CuaGuestPhase phase)
     CuaRingWaits *waits = cua_thread_waits();
     if (!waits)
         return;
-    cua_timing_slice(waits);
-    CuaPhaseMessage message = {waits->since_ticks ? cua_ticks() : waits->slice_ticks, phase};
+    /* All of the load phase counts as loading, so its slice must hold nothing of the next. */
+    CuaPhaseMessage message = {cua_ticks(), phase};
+    uint64_t age_ticks = message.ticks - waits->slice_ticks;
+    if (!waits->since_ticks && (phase == CUA_GUEST_PHASE_INIT ||
+                                age_ticks > cua_guest.shm->ticks_per_ms / BRIEF_PHASES_PER_MS)) {
+        cua_timing_slice(waits);
+        message.ticks = waits->slice_ticks;
+    }
     cua_send_one(CUA_MESSAGE_PHASE, &message, sizeof message);
 }
 

@@ -63,7 +63,7 @@ works_from() {
 }
 
 @test "install honours DESTDIR, and uninstall removes its files and no others" {
-    for file in bin/cua bin/cua-lt lib/cua/libcua.so lib/cua/signal-witness \
+    for file in bin/cua bin/cua-lt lib/cua/{,waits/}libcua.so lib/cua/signal-witness \
         share/man/man1/cua-run.1 share/doc/cua/README.md \
         share/bash-completion/completions/cua-lt share/zsh/site-functions/_cua; do
         grep -qxF "a stage/opt/cua/$file" "$PLACES/staged"
@@ -82,7 +82,8 @@ works_from() {
 @test "the package depends on the owner of each library that it needs" {
     dpkg-deb --extract "$PLACES/cua.deb" tree
     dpkg-deb --field "$PLACES/cua.deb" Depends | tr , '\n' | awk '{ print $1 }' | sort -u >declared
-    objdump -p tree/usr/bin/* tree/usr/lib/cua/* | awk '$1 == "NEEDED" { print "*/" $2 }' | sort -u |
+    find tree/usr/{bin,lib} -type f -exec objdump -p {} + |
+        awk '$1 == "NEEDED" { print "*/" $2 }' | sort -u |
         xargs dpkg --search | grep -o "^[^:]*:$(dpkg --print-architecture)" | cut -d: -f1 | sort -u |
         diff - declared
 }
