@@ -25,6 +25,7 @@ _Static_assert(sizeof(Key) == 5 * sizeof(char *) + 8, "a key has no padding");
 typedef struct {
     CuaHotspot hotspot; /* first, so that freeing it frees the entry */
     Key key;
+    guint index;
     double short_waits;
     const CuaWait *last_wait;
     const CuaTimelineThread *last_thread;
@@ -41,11 +42,6 @@ struct CuaHotspots {
     GPtrArray *list;
 };
 
-typedef struct {
-    const Entry *entry;
-    const CuaTimelineProcess *process;
-} Visit;
-
 static guint hash_key(const void *key)
 {
     return (guint)XXH3_64bits(key, sizeof(Key));
@@ -56,14 +52,10 @@ static gboolean equal_keys(const void *a, const void *b)
     return memcmp(a, b, sizeof(Key)) == 0;
 }
 
+/* A visit is the indexes of an entry and a process, in one word. */
 static guint hash_visit(const void *visit)
 {
-    return (guint)XXH3_64bits(visit, sizeof(Visit));
-}
-
-static gboolean equal_visits(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(Visit)) == 0;
+    return (guint)XXH3_64bits(&visit, sizeof visit);
 }
 
 CuaHotspots *cua_hotspots_new(const CuaTimeline *timeline, guint32 categories, gboolean critical)
@@ -74,7 +66,7 @@ CuaHotspots *cua_hotspots_new(const CuaTimeline *timeline, guint32 categories, g
         .categories = categories ? categories : G_MAXUINT32,
         .critical = critical,
         .entries = g_hash_table_new(hash_key, equal_keys),
-        .visits = g_hash_table_new_full(hash_visit, equal_visits, g_free, NULL),
+        .visits = g_hash_table_new(hash_visit, NULL),
         .list = g_ptr_array_new_with_free_func(g_free),
     };
     return hotspots;
@@ -120,6 +112,7 @@ static Entry *add_entry(CuaHotspots *hotspots, const Key *key, const CuaProgram 
 {
     Entry *entry = g_new0(Entry, 1);
     entry->key = *key;
+    entry->index = hotspots->list->len;
     entry->hotspot = (CuaHotspot){
         .category = key->category,
         .phase = key->phase,
@@ -135,12 +128,9 @@ static Entry *add_entry(CuaHotspots *hotspots, const Key *key, const CuaProgram 
 
 static void visit(CuaHotspots *hotspots, Entry *entry, const CuaTimelineProcess *process)
 {
-    Visit visit = {entry, process};
-    if ((entry->last_thread && process == entry->last_thread->process) ||
-        g_hash_table_contains(hotspots->visits, &visit))
-        return;
-    g_hash_table_add(hotspots->visits, g_memdup2(&visit, sizeof visit));
-    entry->hotspot.processes++;
+    if (!entry->last_thread || process != entry->last_thread->process)
+        entry->hotspot.processes += g_hash_table_add(
+            hotspots->visits, GSIZE_TO_POINTER((gsize)entry->index << 32 | process->index));
 }
 
 static void add_piece(Entry *entry, const CuaTimelineThread *thread, const CuaWait *wait,

@@ -321,14 +321,17 @@ void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits)
     for (guint i = 0; i < process->threads->len; i++) {
         CuaTimelineThread *thread = process->threads->pdata[i];
         mix_gaps(process, &balance, thread->mixes);
-        for (guint j = 0; j < thread->span_count; j++)
+        thread->whole = (CuaBreakdown){0};
+        for (guint j = 0; j < thread->span_count; j++) {
             classify(&thread->spans[j], has_waits);
+            cua_span_measure(&thread->spans[j], 0, G_MAXUINT64, &thread->whole);
+        }
     }
 }
 
 guint cua_thread_find_span(const CuaTimelineThread *thread, guint64 time_ns)
 {
-    guint low = 0, high = thread->span_count;
+    guint low = 0, high = time_ns > thread->start_ns ? thread->span_count : 0;
     while (low < high) {
         guint middle = low + (high - low) / 2;
         if (thread->spans[middle].end_ns <= time_ns)
@@ -369,6 +372,10 @@ void cua_span_measure(const CuaSpan *span, guint64 from_ns, guint64 to_ns, CuaBr
 void cua_thread_measure(const CuaTimelineThread *thread, guint64 from_ns, guint64 to_ns,
                         CuaBreakdown *sum)
 {
+    if (from_ns <= thread->start_ns && to_ns >= thread->end_ns) {
+        cua_breakdown_add(sum, &thread->whole);
+        return;
+    }
     for (guint i = cua_thread_find_span(thread, from_ns);
          i < thread->span_count && thread->spans[i].start_ns < to_ns; i++)
         cua_span_measure(&thread->spans[i], from_ns, to_ns, sum);

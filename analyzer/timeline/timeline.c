@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "analyzer/timeline/heap.h"
 #include "analyzer/timeline/path.h"
 #include "analyzer/timeline/program.h"
 #include "analyzer/timeline/runtime.h"
@@ -12,8 +11,6 @@
 /* Neighbouring slices are joined while they span less than this part of the thread's age, so that
  * their number grows with the logarithm of the run's length. */
 enum { SLICE_RESOLUTION = 4096 };
-/* A model with this many processes takes about a megabyte, and is likely to get more. */
-enum { MANY_PROCESSES = 128 };
 
 typedef struct {
     CuaSink sink;
@@ -72,8 +69,6 @@ static CuaProgram first_program(Model *model, const CuaTimelineProcess *process)
 static void start_process(Model *model, const CuaProcessStart *start)
 {
     CuaTimeline *timeline = &model->timeline;
-    if (timeline->processes->len == MANY_PROCESSES)
-        cua_heap_expect_growth();
     CuaTimelineProcess *process = g_new(CuaTimelineProcess, 1);
     *process = (CuaTimelineProcess){
         .id = start->id,
@@ -123,6 +118,29 @@ static void set_origin(Model *model, const CuaOrigin *origin)
     process->site_guessed = origin->guessed != 0;
 }
 
+/* Keeps a thread within its process, and that within the recording. */
+static void settle_lives(const CuaTimeline *timeline, CuaTimelineProcess *process)
+{
+    guint64 last_ns = timeline->end.end_ns;
+    process->start_ns = CLAMP(process->start_ns, timeline->run.start_ns, last_ns);
+    process->end_ns = process->ended ? CLAMP(process->end_ns, process->start_ns, last_ns) : last_ns;
+    for (guint i = 0; i < process->threads->len; i++) {
+        CuaTimelineThread *thread = process->threads->pdata[i];
+        thread->start_ns =
+            i ? CLAMP(thread->start_ns, process->start_ns, process->end_ns) : process->start_ns;
+        gboolean ends_early = thread->ended && process->threads->len > 1;
+        thread->end_ns =
+            ends_early ? CLAMP(thread->end_ns, thread->start_ns, process->end_ns) : process->end_ns;
+    }
+}
+
+static void settle_process(const CuaTimeline *timeline, CuaTimelineProcess *process)
+{
+    settle_lives(timeline, process);
+    cua_spans_build(process, timeline->run.flags & CUA_RUN_WAITS);
+}
+
+/* No more records can come, and those that have are still in the cache. */
 static void end_process(Model *model, const CuaProcessEnd *end)
 {
     CuaTimelineProcess *process = cua_timeline_process(&model->timeline, end->process);
@@ -130,6 +148,9 @@ static void end_process(Model *model, const CuaProcessEnd *end)
     process->end_ns = end->end_ns;
     process->ended = TRUE;
     see_instant(model, end->end_ns);
+    settle_process(&model->timeline, process);
+    for (guint i = 0; i < process->threads->len; i++)
+        g_clear_pointer(&((CuaTimelineThread *)process->threads->pdata[i])->slices, g_array_unref);
 }
 
 static void start_thread(Model *model, const CuaThreadStart *start)
@@ -332,22 +353,6 @@ static int by_start(const void *a, const void *b)
                        (*(CuaTimelineProcess *const *)b)->start_ns);
 }
 
-/* Keeps a thread within its process, and that within the recording. */
-static void settle_lives(const CuaTimeline *timeline, CuaTimelineProcess *process)
-{
-    guint64 last_ns = timeline->end.end_ns;
-    process->start_ns = CLAMP(process->start_ns, timeline->run.start_ns, last_ns);
-    process->end_ns = process->ended ? CLAMP(process->end_ns, process->start_ns, last_ns) : last_ns;
-    for (guint i = 0; i < process->threads->len; i++) {
-        CuaTimelineThread *thread = process->threads->pdata[i];
-        thread->start_ns =
-            i ? CLAMP(thread->start_ns, process->start_ns, process->end_ns) : process->start_ns;
-        gboolean ends_early = thread->ended && process->threads->len > 1;
-        thread->end_ns =
-            ends_early ? CLAMP(thread->end_ns, thread->start_ns, process->end_ns) : process->end_ns;
-    }
-}
-
 static const CuaTimelineProcess *find_origin(const CuaTimelineProcess *process)
 {
     if (process->parent && !cua_site_has_line(process->site)) {
@@ -362,10 +367,10 @@ void cua_timeline_settle(CuaTimeline *timeline)
 {
     for (guint i = 0; i < timeline->processes->len; i++) {
         CuaTimelineProcess *process = timeline->processes->pdata[i];
-        settle_lives(timeline, process);
+        if (!process->ended)
+            settle_process(timeline, process);
         process->origin = find_origin(process);
         g_ptr_array_sort(process->children, by_start);
-        cua_spans_build(process, timeline->run.flags & CUA_RUN_WAITS);
     }
     g_ptr_array_sort(timeline->roots, by_start);
     g_clear_pointer(&timeline->path, g_array_unref);

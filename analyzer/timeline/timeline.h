@@ -58,11 +58,12 @@ struct CuaTimelineThread {
     gboolean ended;
     CuaThreadRole role;
     GArray *waits;  /* CuaWait, by time; NULL if there is none, as for the next two */
-    GArray *slices; /* CuaSlice, by time */
+    GArray *slices; /* CuaSlice, by time; dropped when the process ends */
     GArray *loads;  /* CuaLoad, by time */
     CuaSpan *spans; /* from start_ns to end_ns */
     guint span_count;
-    CuaMix *mixes; /* what the spans point to */
+    CuaMix *mixes;      /* what the spans point to */
+    CuaBreakdown whole; /* the sum of the spans */
 };
 
 /* What a process ran from `start_ns` on. */
