@@ -135,6 +135,17 @@ typedef struct {
     guint64 time_ns;
 } CuaPhase;
 
+/* The process's job was stopped, as by Ctrl-Z, and cua with it. Its waits and slices run on through
+ * that time, since nobody saw them end. */
+typedef struct {
+    guint32 process;
+    guint64 start_ns;
+    guint64 duration_ns;
+} CuaJobStop;
+
+/* Of a wait of CUA_OTHER. */
+#define CUA_STOPPED_TARGET "stopped by a signal"
+
 typedef struct {
     guint32 id;
     const char *name; /* the soname, or else the file's base name */
@@ -329,7 +340,8 @@ static inline guint64 cua_folded_calls(const CuaFolded *folded)
     X(COST, CuaCost, cost)                                                                         \
     X(UNPROBED, CuaUnprobed, unprobed)                                                             \
     X(CALLS, CuaCalls, calls)                                                                      \
-    X(FOLDED, CuaFolded, folded)
+    X(FOLDED, CuaFolded, folded)                                                                   \
+    X(STOP, CuaJobStop, stop)
 
 /* Durations below 128 ns have a bucket each, and every octave above has 64: the bucket of `ns`
  * is 64 * shift + (ns >> shift), with the least shift that leaves ns >> shift below 128. */

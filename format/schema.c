@@ -181,6 +181,10 @@ FIELDS(folded,
        ROW(folded, max_ns, DURATION),
        ROW(folded, max_start_ns, INSTANT),
        ROW(folded, histogram, NUMBERS));
+FIELDS(stop,
+       REFERENCE(stop, process, PROCESS, OWNER),
+       ROW(stop, start_ns, INSTANT),
+       ROW(stop, duration_ns, DURATION));
 /* clang-format on */
 
 const CuaRecordSchema cua_record_schemas[CUA_EVENT_KIND_COUNT] = {

@@ -100,6 +100,7 @@ void cua_session_child_changed(CuaSession *session, pid_t pid, int status,
     guint64 now_ns = cua_now_ns();
     if (WIFSTOPPED(status) && pid == session->command_pid) {
         cua_sink_flush(session->sink);
+        session->due_ns = now_ns;
         cua_signals_share_stop(WSTOPSIG(status));
     }
     if (!WIFEXITED(status) && !WIFSIGNALED(status))
@@ -154,6 +155,23 @@ static void keep_time(CuaSession *session, guint64 now_ns)
     }
 }
 
+/* A SIGSTOP comes unseen, so all that we know is since when we have been overdue. Call it after
+ * draining, for the processes that began just before. */
+static void tell_of_stop(CuaSession *session)
+{
+    guint64 start_ns = session->due_ns, end_ns = cua_signals_job_continued_ns();
+    if (!session->waits || !start_ns || end_ns <= start_ns)
+        return;
+    for (GList *link = cua_tasks_processes(session->tasks)->head; link; link = link->next) {
+        const CuaProcess *process = link->data;
+        pid_t group = getpgid(process->pid);
+        if (process->start_ns < end_ns &&
+            (!process->end.end_ns || process->end.end_ns > start_ns) &&
+            (group < 0 || group == getpgrp() || process->pid == session->command_pid))
+            CUA_PUT(session->sink, STOP, stop, process->id, start_ns, end_ns - start_ns);
+    }
+}
+
 /* Returns when it should next be called. */
 static guint64 work(CuaSession *session)
 {
@@ -166,6 +184,7 @@ static guint64 work(CuaSession *session)
         due_ns = now_ns + pause_ns;
     }
     cua_tasks_flush(session->tasks);
+    tell_of_stop(session);
     if (session->waits) {
         guint64 sample_ns = cua_waits_sample(session->waits, now_ns);
         due_ns = MIN(due_ns, sample_ns);
@@ -186,6 +205,7 @@ void cua_session_turn(CuaSession *session)
     if (session->command_ended)
         return;
     guint64 due_ns = work(session), now_ns = cua_now_ns();
+    session->due_ns = MAX(due_ns, now_ns);
     if (cua_ptracer_is_active(session->ptracer) && !session->collector)
         cua_ptracer_serve(session->ptracer, due_ns, TRUE);
     else if (due_ns > now_ns && !session->command_ended)
@@ -199,6 +219,7 @@ void cua_session_end(CuaSession *session)
         cua_collector_stop(session->collector);
         cua_collector_drain(session->collector);
     }
+    tell_of_stop(session);
     guint64 now_ns = session->command_ended ? session->command_end_ns : cua_now_ns();
     cua_ptracer_release(session->ptracer);
     cua_tasks_end_all(session->tasks, now_ns);

@@ -34,6 +34,7 @@ typedef struct {
     int command_status;
     guint64 command_end_ns;
 
+    guint64 due_ns; /* when we mean to be at work again */
     guint64 next_flush_ns;
     guint64 next_tune_ns;
     guint32 doorbell; /* while there is no collector */

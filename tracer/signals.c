@@ -5,12 +5,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tracer/clock.h"
 #include "tracer/status.h"
 #include "tracer/witness/witness.h"
 
 static volatile pid_t command_pid;
 static guint32 *volatile bell;
-static volatile sig_atomic_t told_to_stop;
+static volatile sig_atomic_t told_to_stop, command_has_stopped;
+static volatile guint64 continued_ns;
 
 static gboolean stops(int signal)
 {
@@ -42,9 +44,15 @@ static void forward(int signal, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-static void ring(int signal)
+static void ring(int signal, siginfo_t *info, void *context)
 {
-    (void)signal;
+    (void)context;
+    if (signal == SIGCONT) {
+        continued_ns = cua_now_ns();
+        command_has_stopped |= !bell; /* a tracee cannot get far without us */
+    } else if (info->si_pid == command_pid) {
+        command_has_stopped |= info->si_code == CLD_STOPPED || info->si_code == CLD_CONTINUED;
+    }
     if (bell)
         __atomic_add_fetch(bell, 1, __ATOMIC_SEQ_CST);
 }
@@ -96,8 +104,10 @@ void cua_signals_forward(pid_t command, guint32 *doorbell)
     for (int number = 1; number < NSIG; number++)
         if (is_forwarded(number))
             handle(number);
+    struct sigaction ringing = {.sa_sigaction = ring, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(SIGCONT, &ringing, NULL);
     if (doorbell)
-        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = ring, .sa_flags = SA_RESTART}, NULL);
+        sigaction(SIGCHLD, &ringing, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     sigset_t none;
@@ -133,6 +143,7 @@ void cua_signals_share_stop(int stop)
     if (stops(stop))
         signal(stop, SIG_DFL);
     raise(stop);
+    command_has_stopped = TRUE;
     if (stops(stop))
         handle(stop);
     /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT.
@@ -140,4 +151,10 @@ void cua_signals_share_stop(int stop)
     CuaStatus status;
     if (cua_status_read(command_pid, &status) && g_ascii_toupper(status.state) == 'T')
         kill(command_pid, SIGCONT);
+}
+
+guint64 cua_signals_job_continued_ns(void)
+{
+    guint64 time_ns = __atomic_exchange_n(&continued_ns, 0, __ATOMIC_RELAXED);
+    return __atomic_exchange_n(&command_has_stopped, FALSE, __ATOMIC_RELAXED) ? time_ns : 0;
 }

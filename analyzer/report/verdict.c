@@ -171,11 +171,16 @@ static void append_function(GString *out, const CuaApi *api)
     g_string_append(out, name);
 }
 
+static gboolean is_mostly_its_cause(const Charge *charge)
+{
+    return charge->cause.thread && charge->cause.total_ns >= charge->total_ns / 10 * 9;
+}
+
 static void append_cause(GString *out, const CuaFindings *findings, const Charge *charge)
 {
     if (!charge->cause.thread)
         return;
-    if (charge->cause.total_ns < charge->total_ns / 10 * 9)
+    if (!is_mostly_its_cause(charge))
         g_string_append_printf(out, "; the largest part (%s) is ",
                                cua_text_duration(charge->cause.total_ns).text);
     else
@@ -191,10 +196,15 @@ static void append_cause(GString *out, const CuaFindings *findings, const Charge
 static void append_charge(GString *out, const CuaFindings *findings, const CuaRanking *ranking,
                           const Charge *charge)
 {
+    gboolean is_stop = charge->category == CUA_OTHER && is_mostly_its_cause(charge) &&
+                       g_str_equal(charge->cause.target, CUA_STOPPED_TARGET);
     g_string_append_printf(
         out, "(%s) went to %s",
         cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text,
-        cua_category_activity(charge->category));
+        is_stop ? "being stopped by a signal, such as Ctrl-Z."
+                : cua_category_activity(charge->category));
+    if (is_stop)
+        return;
     append_cause(out, findings, charge);
     Share share = charge->cause.function ? (Share){0} : find_function(findings, ranking, charge);
     if (share.api) {

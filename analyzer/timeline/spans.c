@@ -1,6 +1,7 @@
 #include "analyzer/timeline/spans.h"
 
 #include "analyzer/timeline/pools.h"
+#include "analyzer/timeline/stops.h"
 
 /* A wait would have been recorded, and the sampler would have seen anything longer. So in a gap of
  * up to this length, as around fork, exec and exit, the thread ran or was ready to. */
@@ -218,9 +219,6 @@ typedef struct {
 
 static void cut_thread(CuaTimelineThread *thread, Balance *balance)
 {
-    tidy_waits(thread);
-    sort(thread->slices, slice_order);
-    sort(thread->loads, load_order);
     guint mix_count = FIRST_SLICE + length(thread->slices);
     g_free(thread->mixes);
     thread->mixes = g_new0(CuaMix, mix_count);
@@ -310,9 +308,23 @@ static void classify(CuaSpan *span, gboolean has_waits)
     }
 }
 
-void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits)
+static void put_in_order(CuaTimelineProcess *process)
 {
     sort(process->phases, phase_order);
+    sort(process->stops, wait_order);
+    for (guint i = 0; i < process->threads->len; i++) {
+        CuaTimelineThread *thread = process->threads->pdata[i];
+        tidy_waits(thread);
+        sort(thread->slices, slice_order);
+        sort(thread->loads, load_order);
+    }
+    if (process->stops)
+        cua_stops_insert(process);
+}
+
+void cua_spans_build(CuaTimelineProcess *process, gboolean has_waits)
+{
+    put_in_order(process);
     Balance balance = {0};
     for (guint i = 0; i < process->threads->len; i++)
         cut_thread(process->threads->pdata[i], &balance);

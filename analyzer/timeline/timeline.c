@@ -199,6 +199,17 @@ static void add_wait(Model *model, const CuaWait *record)
     see_instant(model, cua_wait_end_ns(&wait));
 }
 
+static void add_stop(Model *model, const CuaJobStop *stop)
+{
+    CuaWait wait = {.category = CUA_OTHER,
+                    .start_ns = stop->start_ns,
+                    .duration_ns = stop->duration_ns,
+                    .call = intern(model, ""),
+                    .target = intern(model, CUA_STOPPED_TARGET),
+                    .site = intern(model, "")};
+    append(&cua_timeline_process(&model->timeline, stop->process)->stops, &wait, sizeof wait);
+}
+
 static gboolean join_slice(CuaTimelineThread *thread, const CuaSlice *slice)
 {
     if (!thread->slices || !thread->slices->len)
@@ -271,6 +282,9 @@ static void put(CuaSink *sink, const CuaEvent *event)
     case CUA_EVENT_SLICE:
         add_slice(model, &event->slice);
         break;
+    case CUA_EVENT_STOP:
+        add_stop(model, &event->stop);
+        break;
     default:
         break;
     }
@@ -283,6 +297,7 @@ static void free_process(void *data)
     g_ptr_array_unref(process->threads);
     g_array_unref(process->programs);
     g_array_unref(process->phases);
+    g_clear_pointer(&process->stops, g_array_unref);
     g_free(process);
 }
 

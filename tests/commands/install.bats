@@ -58,6 +58,12 @@ works_from() {
     works_from "$PLACES/moved to here"
 }
 
+@test "cua run needs only the two programs and libcua.so" {
+    (cd "$PLACES/moved to here" && cp --parents bin/cua{,-lt} lib/cua/libcua.so "$BATS_TEST_TMPDIR")
+    bin/cua run -q sleep 0.1
+    bin/cua report --json | jq -e '.hotspots | any(.category == "sleep" and (.sampled | not))'
+}
+
 @test "everything installed is readable by all, whatever the umask" {
     [ -z "$(find "$PLACES/moved to here" ! -perm -044)" ]
 }

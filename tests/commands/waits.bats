@@ -222,6 +222,38 @@ END
     done
 }
 
+# suspended SIGNAL job|leader ARGUMENT...
+suspended() {
+    /usr/bin/python3 "$WORKLOADS/waits/suspend.py" "$1" "$2" cua run -q -o run.trace "${@:3}"
+    touch site
+    read_trace
+}
+
+@test "time in which the job is stopped is named as that, whatever its processes were doing" {
+    local job=(sh -c 'while :; do :; done & echo ready; cat; kill $!')
+    for signal in SIGTSTP SIGSTOP; do
+        for selectors in "" "-e read --probe breakpoint"; do
+            # shellcheck disable=SC2086
+            suspended "$signal" job $selectors "${job[@]}"
+            holds '.verdict | test("being stopped by a signal")'
+            holds '[.processes[].breakdown.other > 7e8] == [true, true, true]'
+        done
+    done
+}
+
+@test "a stop of cua alone is no stop of the job" {
+    suspended SIGSTOP leader sh -c 'echo ready; cat'
+    holds '.breakdown.pipe > 1e9'
+}
+
+@test "a sampled sleep that goes on after a stop is still a sleep" {
+    printf '%s\n' '#include <stdio.h>' '#include <unistd.h>' \
+        'int main(void) { puts("ready"); fflush(stdout); sleep(3); }' >sleeper.c
+    cc -static -o sleeper sleeper.c
+    suspended SIGTSTP job ./sleeper
+    holds '.breakdown.sleep > 1e9'
+}
+
 @test "forks in quick succession each have their name, their status and their wait" {
     # shellcheck disable=SC2016
     record bash -c 'for _ in {1..200}; do sh -c "(exit 3); kill -9 \$\$"; done; true'

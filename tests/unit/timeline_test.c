@@ -67,6 +67,28 @@ TEST(the_last_piece_of_a_wait_names_all_of_it)
     assert_string_equal(hotspot->target, "db:5432");
 }
 
+TEST(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on)
+{
+    STORY(story);
+    guint32 id = story_process(story, 0, "prog", 0, 1000);
+    STORY_WAIT(story, id, SOCKET, 0, 500, .target = "db:5432", .flags = CUA_WAIT_TIMED_OUT);
+    CUA_PUT(story->sink, SLICE, slice, id, FALSE, story_at(500), story_at(800),
+            .ns = {[CUA_CPU] = story_ns(100), [CUA_RUNQUEUE] = story_ns(200)});
+    story_run(story, id, 800, 1000);
+    CUA_PUT(story->sink, STOP, stop, id, story_at(50), story_ns(300));
+    CUA_PUT(story->sink, STOP, stop, id, story_at(550), story_ns(200));
+    CUA_PUT(story->sink, STOP, stop, id, story_at(850), story_ns(100));
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_OTHER), 500);
+    assert_int_equal(story_ms(story, CUA_SOCKET), 200);
+    assert_int_equal(story_ms(story, CUA_CPU), 300);
+    story_expect(cua_report_verdict(story->report), "(50%) went to being stopped by a signal");
+    const CuaHotspot *socket = cua_report_findings(story->report)->hotspots->pdata[2];
+    assert_int_equal(socket->category, CUA_SOCKET);
+    assert_int_equal(socket->count, 1);
+    assert_int_equal(socket->timeouts, 1);
+}
+
 TEST(totals_explain_a_process_without_slices)
 {
     STORY(story);
@@ -340,6 +362,9 @@ TEST(any_records_give_every_nanosecond_one_category)
             CUA_PUT(story->sink, PHASE, phase, process, g_rand_int_range(rand, 0, CUA_PHASE_COUNT),
                     story_at(g_rand_int_range(rand, 0, 250)));
             add_random_records(story, rand, thread);
+            for (int stops = g_rand_int_range(rand, -2, 4); stops > 0; stops--)
+                CUA_PUT(story->sink, STOP, stop, process, story_at(g_rand_int_range(rand, 0, 250)),
+                        story_ns(g_rand_int_range(rand, 0, 60)));
             g_free(cua_report_summary(story->report, 40 + i));
         }
         check_tiling(story_end(story));
@@ -355,6 +380,7 @@ int main(void)
         cmocka_unit_test(a_slice_is_fitted_around_its_waits),
         cmocka_unit_test(a_timed_wait_beats_a_sampled_one),
         cmocka_unit_test(the_last_piece_of_a_wait_names_all_of_it),
+        cmocka_unit_test(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on),
         cmocka_unit_test(totals_explain_a_process_without_slices),
         cmocka_unit_test(loading_names_the_library),
         cmocka_unit_test(parallel_jobs_follow_the_chain_that_set_the_time),

@@ -317,7 +317,7 @@ static gboolean sight_by_state(CuaThreadState *state, CuaWaitDraft *draft)
     draft->category = channel ? channel->category : stat.state == 'D' ? CUA_FILE : CUA_OTHER;
     draft->wakeable = draft->category == CUA_CHILD;
     if (stat.state == 'T')
-        draft->target = g_strdup("stopped by a signal");
+        draft->target = g_strdup(CUA_STOPPED_TARGET);
     return TRUE;
 }
 
@@ -354,8 +354,9 @@ gboolean cua_syscall_sight(CuaThreadState *state, CuaWaitSpan *span, guint64 ear
     span->stack_pointer = strtoull(next, &next, 16);
     span->pc = strtoull(next, &next, 16);
     if (call.number == SYS_restart_syscall) {
+        /* Of the three calls that restart, a sleep may have no channel of its own. */
         const Channel *channel = channel_of(state);
-        call.number = channel && channel->number ? channel->number : call.number;
+        call.number = channel && channel->number ? channel->number : SYS_nanosleep;
     }
     if (!cua_syscall_describe(state, &call, draft)) {
         gboolean blocked = sight_by_state(state, draft);

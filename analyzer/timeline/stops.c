@@ -1,0 +1,88 @@
+#include "analyzer/timeline/stops.h"
+
+#include "analyzer/filter.h"
+
+/* A process takes a moment to stop, and to be seen going on. */
+enum { STRAY_CPU_FRACTION = 10 };
+
+/* Adds to `cpu_ns`, by stop, the CPU time that cannot have lain outside it. */
+static void add_cpu_time(const GArray *slices, const GArray *stops, guint64 *cpu_ns)
+{
+    for (guint i = 0, j = 0; slices && i < slices->len && j < stops->len;) {
+        const CuaSlice *slice = &g_array_index(slices, CuaSlice, i);
+        const CuaWait *stop = &g_array_index(stops, CuaWait, j);
+        guint64 outside_ns =
+            slice->end_ns - slice->start_ns -
+            cua_window_overlap_ns((CuaWindow){stop->start_ns, cua_wait_end_ns(stop)},
+                                  slice->start_ns, slice->end_ns);
+        if (outside_ns < slice->end_ns - slice->start_ns)
+            cpu_ns[j] += slice->ns[CUA_CPU] - MIN(outside_ns, slice->ns[CUA_CPU]);
+        if (slice->end_ns < cua_wait_end_ns(stop))
+            i++;
+        else
+            j++;
+    }
+}
+
+/* A program may ignore the signal. */
+static void drop_ignored(CuaTimelineProcess *process)
+{
+    GArray *stops = process->stops;
+    g_autofree guint64 *cpu_ns = g_new0(guint64, stops->len);
+    for (guint i = 0; i < process->threads->len; i++)
+        add_cpu_time(((CuaTimelineThread *)process->threads->pdata[i])->slices, stops, cpu_ns);
+    CuaWait *all = (CuaWait *)stops->data;
+    guint kept = 0;
+    for (guint i = 0; i < stops->len; i++)
+        if (cpu_ns[i] <= all[i].duration_ns / STRAY_CPU_FRACTION)
+            all[kept++] = all[i];
+    g_array_set_size(stops, kept);
+}
+
+/* Appends what lies of `wait` after the last of `waits`, and between two instants. */
+static void append_part(GArray *waits, const CuaWait *wait, guint64 from_ns, guint64 to_ns)
+{
+    CuaWait part = *wait;
+    if (waits->len)
+        from_ns = MAX(from_ns, cua_wait_end_ns(&g_array_index(waits, CuaWait, waits->len - 1)));
+    part.start_ns = MAX(wait->start_ns, from_ns);
+    to_ns = MIN(to_ns, cua_wait_end_ns(wait));
+    if (part.start_ns >= to_ns)
+        return;
+    part.duration_ns = to_ns - part.start_ns;
+    part.cpu_ns =
+        (guint64)((double)wait->cpu_ns / (double)wait->duration_ns * (double)part.duration_ns);
+    g_array_append_val(waits, part);
+}
+
+static void insert(CuaTimelineThread *thread, const GArray *stops)
+{
+    g_autoptr(GArray) before = thread->waits;
+    GArray *waits = thread->waits = g_array_new(FALSE, FALSE, sizeof(CuaWait));
+    for (guint i = 0, next = 0; i <= stops->len; i++) {
+        const CuaWait *stop = i < stops->len ? &g_array_index(stops, CuaWait, i) : NULL;
+        guint64 until_ns = stop ? stop->start_ns : G_MAXUINT64;
+        for (; before && next < before->len; next++) {
+            CuaWait *wait = &g_array_index(before, CuaWait, next);
+            guint count = waits->len;
+            append_part(waits, wait, 0, until_ns);
+            if (waits->len > count)
+                wait->flags = (wait->flags | CUA_WAIT_CONTINUED) & ~CUA_WAIT_TIMED_OUT;
+            if (cua_wait_end_ns(wait) > until_ns)
+                break;
+        }
+        if (stop) {
+            CuaWait own = *stop;
+            own.thread = thread->id;
+            append_part(waits, &own, thread->start_ns, thread->end_ns);
+        }
+    }
+}
+
+void cua_stops_insert(CuaTimelineProcess *process)
+{
+    drop_ignored(process);
+    for (guint i = 0; i < process->threads->len; i++)
+        insert(process->threads->pdata[i], process->stops);
+    g_clear_pointer(&process->stops, g_array_unref);
+}
