@@ -172,6 +172,10 @@ static void put_thread(CuaExportWalk *walk, const CuaTimelineThread *thread)
     put(walk, &item);
     for (guint i = 0; thread->loads && i < thread->loads->len; i++)
         put_load(walk, lane, &g_array_index(thread->loads, CuaLoad, i));
+    /* The waits that a stop interrupted have gone out whole. */
+    const GArray *stops = thread->process->stops;
+    for (guint i = 0; stops && i < stops->len && thread == thread->process->threads->pdata[0]; i++)
+        cua_items_put_wait(walk, lane, &g_array_index(stops, CuaWait, i), TRUE);
 }
 
 void cua_items_put_process(CuaExportWalk *walk, const CuaTimelineProcess *process)

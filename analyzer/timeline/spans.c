@@ -312,6 +312,8 @@ static void put_in_order(CuaTimelineProcess *process)
 {
     sort(process->phases, phase_order);
     sort(process->stops, wait_order);
+    for (guint i = 0; i < length(process->stops); i++)
+        clip_wait(&g_array_index(process->stops, CuaWait, i), process->start_ns, process->end_ns);
     for (guint i = 0; i < process->threads->len; i++) {
         CuaTimelineThread *thread = process->threads->pdata[i];
         tidy_waits(thread);

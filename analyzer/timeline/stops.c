@@ -34,7 +34,7 @@ static void drop_ignored(CuaTimelineProcess *process)
     CuaWait *all = (CuaWait *)stops->data;
     guint kept = 0;
     for (guint i = 0; i < stops->len; i++)
-        if (cpu_ns[i] <= all[i].duration_ns / STRAY_CPU_FRACTION)
+        if (cpu_ns[i] < all[i].duration_ns / STRAY_CPU_FRACTION)
             all[kept++] = all[i];
     g_array_set_size(stops, kept);
 }
@@ -84,5 +84,4 @@ void cua_stops_insert(CuaTimelineProcess *process)
     drop_ignored(process);
     for (guint i = 0; i < process->threads->len; i++)
         insert(process->threads->pdata[i], process->stops);
-    g_clear_pointer(&process->stops, g_array_unref);
 }

@@ -87,7 +87,7 @@ struct CuaTimelineProcess {
     GPtrArray *threads;         /* CuaTimelineThread; the main thread is first */
     GArray *programs;           /* CuaProgram, by time; the first is often the parent's */
     GArray *phases;             /* CuaPhase, by time; before the first it is in CUA_PHASE_MAIN */
-    GArray *stops;              /* CuaWait, until the threads' waits take them in; or NULL */
+    GArray *stops;              /* CuaWait, by time, or NULL; each thread's waits get them too */
     const char *site;           /* where it was started from: "convert.sh:7" */
     gboolean site_guessed;
     /* Itself, or the nearest ancestor whose site is a source line. */

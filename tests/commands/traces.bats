@@ -41,7 +41,8 @@ refused() {
 
 @test "every kind of record keeps to the published schema" {
     schema=$ROOT/docs/schemas/trace.schema.json
-    cua export --format json -o story.json "$STORY"
+    edit 'if .type == "origin" then ., {type: "stop", process, duration_ns: 1} else . end' |
+        cua export --format json -o story.json -
     /usr/bin/python3 -m jsonschema -i story.json "$schema"
     [ "$(jq '[.events[].type] | unique | length' story.json)" = \
         "$(grep -cE '^    X\([A-Z_]+, Cua' "$ROOT/format/event.h")" ]

@@ -237,6 +237,7 @@ suspended() {
             suspended "$signal" job $selectors "${job[@]}"
             holds '.verdict | test("being stopped by a signal")'
             holds '[.processes[].breakdown.other > 7e8] == [true, true, true]'
+            [ "$(cua export --format csv run.trace | grep -c '^wait,"other stopped by a signal"')" -ge 3 ]
         done
     done
 }
