@@ -164,10 +164,10 @@ static void tell_of_stop(CuaSession *session)
         return;
     for (GList *link = cua_tasks_processes(session->tasks)->head; link; link = link->next) {
         const CuaProcess *process = link->data;
+        if (process->start_ns >= end_ns || (process->end.end_ns && process->end.end_ns <= start_ns))
+            continue;
         pid_t group = getpgid(process->pid);
-        if (process->start_ns < end_ns &&
-            (!process->end.end_ns || process->end.end_ns > start_ns) &&
-            (group < 0 || group == getpgrp() || process->pid == session->command_pid))
+        if (group < 0 || group == getpgrp() || process->pid == session->command_pid)
             CUA_PUT(session->sink, STOP, stop, process->id, start_ns, end_ns - start_ns);
     }
 }

@@ -1,9 +1,11 @@
 #include "analyzer/timeline/stops.h"
 
 #include "analyzer/filter.h"
+#include "analyzer/timeline/runtime.h"
 
 /* A process takes a moment to stop, and to be seen going on. */
 enum { STRAY_CPU_FRACTION = 10 };
+#define RENEWAL_NS (20 * CUA_MS)
 
 /* Adds to `cpu_ns`, by stop, the CPU time that cannot have lain outside it. */
 static void add_cpu_time(const GArray *slices, const GArray *stops, guint64 *cpu_ns)
@@ -39,6 +41,33 @@ static void drop_ignored(CuaTimelineProcess *process)
     g_array_set_size(stops, kept);
 }
 
+/* The same call, made again at once. A wait for an interpreter's lock may come between. */
+static const CuaWait *renewal_of(const GArray *waits, guint index)
+{
+    enum { REACH = 4 };
+    const CuaWait *all = (const CuaWait *)waits->data;
+    for (guint i = index + 1; i < MIN(waits->len, index + REACH); i++)
+        if (all[i].start_ns < cua_wait_end_ns(&all[index]) + RENEWAL_NS &&
+            cua_waits_share_call(&all[index], &all[i]))
+            return &all[i];
+    return NULL;
+}
+
+/* epoll_wait fails with EINTR after a stop, and only the next call learns what it was for. */
+static void name_interrupted_poll(GArray *waits, guint index)
+{
+    CuaWait *wait = &g_array_index(waits, CuaWait, index);
+    const CuaWait *renewal = renewal_of(waits, index);
+    if (!renewal || wait->category != CUA_SLEEP || (wait->flags & CUA_WAIT_TIMED_OUT) ||
+        !cua_wait_polls(wait))
+        return;
+    CuaWait named = *renewal;
+    named.start_ns = wait->start_ns;
+    named.duration_ns = wait->duration_ns;
+    named.cpu_ns = wait->cpu_ns;
+    *wait = named;
+}
+
 /* Appends what lies of `wait` after the last of `waits`, and between two instants. */
 static void append_part(GArray *waits, const CuaWait *wait, guint64 from_ns, guint64 to_ns)
 {
@@ -65,6 +94,8 @@ static void insert(CuaTimelineThread *thread, const GArray *stops)
         for (; before && next < before->len; next++) {
             CuaWait *wait = &g_array_index(before, CuaWait, next);
             guint count = waits->len;
+            if (wait->start_ns < until_ns && cua_wait_end_ns(wait) > until_ns)
+                name_interrupted_poll(before, next);
             append_part(waits, wait, 0, until_ns);
             if (waits->len > count)
                 wait->flags = (wait->flags | CUA_WAIT_CONTINUED) & ~CUA_WAIT_TIMED_OUT;

@@ -89,6 +89,18 @@ TEST(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on)
     assert_int_equal(socket->timeouts, 1);
 }
 
+TEST(a_poll_that_a_stop_interrupts_is_named_by_the_next)
+{
+    STORY(story);
+    guint32 id = story_process(story, 0, "python3", 0, 1000);
+    STORY_WAIT(story, id, SLEEP, 0, 800, .call = "epoll_wait");
+    STORY_WAIT(story, id, LOCK, 800, 805, .call = "pthread_cond_timedwait");
+    STORY_WAIT(story, id, SOCKET, 805, 1000, .call = "epoll_wait", .target = "db:5432");
+    CUA_PUT(story->sink, STOP, stop, id, story_at(500), story_ns(300));
+    story_end(story);
+    assert_int_equal(story_ms(story, CUA_SOCKET), 695);
+}
+
 TEST(totals_explain_a_process_without_slices)
 {
     STORY(story);
@@ -381,6 +393,7 @@ int main(void)
         cmocka_unit_test(a_timed_wait_beats_a_sampled_one),
         cmocka_unit_test(the_last_piece_of_a_wait_names_all_of_it),
         cmocka_unit_test(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on),
+        cmocka_unit_test(a_poll_that_a_stop_interrupts_is_named_by_the_next),
         cmocka_unit_test(totals_explain_a_process_without_slices),
         cmocka_unit_test(loading_names_the_library),
         cmocka_unit_test(parallel_jobs_follow_the_chain_that_set_the_time),
