@@ -17,7 +17,6 @@ typedef enum {
     CUA_FACT_PLAIN_PROGRAM = 1, /* a file loads the guest, and changes no privileges */
     CUA_FACT_ENVIRONMENT,       /* the tracer keeps the summary of an environment */
     CUA_FACT_NAMELESS_PLACE,    /* a call's stack would show only addresses */
-    CUA_FACT_LATE_HOOK,         /* a libc's execve can be hooked once that is needed */
 } CuaFactKind;
 
 /* A fact begins as its kind. The guest has no library to hash with. */

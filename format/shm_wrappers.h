@@ -7,24 +7,22 @@
 #pragma once
 #include <features.h>
 
-/* clang-format off */
 /* A stub for a function that libc lacks would mislead programs that test for it. */
 #if __GLIBC_PREREQ(2, 35)
 #define CUA_NEWER_WRAPPERS(X)                                                                      \
-    X(epoll_pwait2, EPOLL, 0) X(pthread_clockjoin_np, JOIN, 0)                                     \
+    X(epoll_pwait2, EPOLL, 0)                                                                      \
+    X(pthread_clockjoin_np, JOIN, 0)                                                               \
     X(pthread_mutex_clocklock, LOCK, -1)                                                           \
-    X(sem_clockwait, CONDITION, 0) X(pthread_cond_clockwait, CONDITION, 0)                         \
-    X(stat, PATH, 0) X(stat64, PATH, 0) X(lstat, PATH, 0) X(lstat64, PATH, 0)                      \
-    X(fstatat, PATH, 1) X(fstatat64, PATH, 1) X(dlsym, TO_EXEC, 0) X(dlvsym, TO_EXEC, 0)
+    X(sem_clockwait, CONDITION, 0)                                                                 \
+    X(pthread_cond_clockwait, CONDITION, 0)                                                        \
+    X(stat, PATH, 0)                                                                               \
+    X(stat64, PATH, 0)                                                                             \
+    X(lstat, PATH, 0) X(lstat64, PATH, 0) X(fstatat, PATH, 1) X(fstatat64, PATH, 1)
 #else
 #define CUA_NEWER_WRAPPERS(X)
 #endif
-#if __GLIBC_PREREQ(2, 39)
-#define CUA_NEWEST_WRAPPERS(X) X(pidfd_spawn, TO_EXEC, 0) X(pidfd_spawnp, TO_EXEC, 0)
-#else
-#define CUA_NEWEST_WRAPPERS(X)
-#endif
 
+/* clang-format off */
 #define CUA_WRAPPERS(X)                                                                            \
     X(read, READ, 0) X(__read_chk, READ, 0) X(readv, READ, 0)                                      \
     X(pread, READ, 0) X(pread64, READ, 0) X(__pread_chk, READ, 0) X(__pread64_chk, READ, 0)        \
@@ -75,10 +73,7 @@
     X(longjmp, JUMP, 0) X(_longjmp, JUMP, 0) X(siglongjmp, JUMP, 0) X(__longjmp_chk, JUMP, 0)      \
     X(puts, OUTPUT, 0) X(printf, OUTPUT, 0) X(__printf_chk, OUTPUT, 0) X(fwrite, OUTPUT, 0)        \
     X(fputs, OUTPUT, 0) X(fprintf, OUTPUT, 0) X(__fprintf_chk, OUTPUT, 0)                          \
-    X(execl, TO_EXEC, 0) X(execle, TO_EXEC, 0) X(execlp, TO_EXEC, 0) X(execv, TO_EXEC, 0)          \
-    X(execve, TO_EXEC, 0) X(execvp, TO_EXEC, 0) X(execvpe, TO_EXEC, 0) X(wordexp, TO_EXEC, 0)      \
-    X(_IO_popen, TO_EXEC, 0) X(_IO_proc_open, TO_EXEC, 0)                                          \
-    CUA_NEWER_WRAPPERS(X) CUA_NEWEST_WRAPPERS(X)
+    CUA_NEWER_WRAPPERS(X)
 /* clang-format on */
 
 #ifndef __ASSEMBLER__
@@ -125,8 +120,7 @@
     X(EXIT, OTHER)                                                                                 \
     X(EXIT_NOW, OTHER)                                                                             \
     X(JUMP, OTHER)                                                                                 \
-    X(OUTPUT, OTHER)                                                                               \
-    X(TO_EXEC, OTHER) /* see preload/exec_hook.h */
+    X(OUTPUT, OTHER)
 
 typedef enum {
 #define X(kind, category) CUA_KIND_##kind,

@@ -1,11 +1,11 @@
 #include "preload/ask.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "preload/image.h"
 #include "preload/machine.h"
-#include "preload/signals.h"
 
 /* Returns false if the tracer has gone. */
 static bool exchange(CuaExchange *box, uint64_t verb, uint64_t a, uint64_t b)
@@ -50,9 +50,11 @@ void cua_ask(CuaAsk verb, uint64_t a, uint64_t b)
     CuaRing *ring = cua_thread_ring();
     if (!ring || is_asking)
         return;
-    /* A handler must neither use the exchange nor jump out of it. */
-    bool masked = !cua_guest.sandboxed;
-    uint64_t mask = masked ? cua_block_signals() : 0;
+    /* A handler must neither use the exchange nor jump out of it. An int3 with SIGTRAP blocked
+     * would reset that signal's handler. */
+    uint64_t blocked = ~(1UL << (SIGTRAP - 1)), before = 0;
+    bool masked = !cua_guest.sandboxed &&
+                  CUA_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof before) == 0;
 
     is_asking = true;
     CuaExchange *box = &ring->exchange;
@@ -66,5 +68,5 @@ void cua_ask(CuaAsk verb, uint64_t a, uint64_t b)
     is_asking = false;
 
     if (masked)
-        cua_restore_signals(mask);
+        CUA_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
 }

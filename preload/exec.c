@@ -10,7 +10,6 @@
 #include "preload/bytes.h"
 #include "preload/clock.h"
 #include "preload/environment.h"
-#include "preload/exec_hook.h"
 #include "preload/image.h"
 #include "preload/memory_limits.h"
 #include "preload/readable.h"
@@ -194,7 +193,7 @@ int cua_exec(CuaExecCall exec, char *const *envp)
     return -1;
 }
 
-int cua_execve(const char *path, char *const *argv, char *const *envp)
+static int execve_hook(const char *path, char *const *argv, char *const *envp)
 {
     return cua_exec((CuaExecCall){.folder = AT_FDCWD, .path = path, .argv = argv}, envp);
 }
@@ -228,10 +227,40 @@ CUA_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
     return fd < 0 || !argv || !envp ? (int)exec.function(fd, argv, envp) : cua_exec(exec, envp);
 }
 
+bool cua_exec_hook(void)
+{
+    static bool hooked;
+    size_t size = 0;
+    void *execve = hooked || cua_guest.sandboxed ? NULL : cua_libc_symbol("execve", &size);
+    if (execve)
+        hooked = cua_divert_execve(execve, size, execve_hook);
+    return hooked;
+}
+
+/* The hook is an eighth of what a process costs us, and most tools of a script never start one. */
+static bool needs_hook(void)
+{
+    enum { NAME_BYTES_WORTH_READING = 6 << 10 };
+    static const CuaNamePart ways[] = {
+        {"exec"},
+        {"spaw"},
+        {"syst"},
+        {"pope"},
+        {"c_op"} /* _IO_proc_open */,
+        {"dexp"} /* wordexp */,
+        {"dlop"},
+        {"dlmo"},
+        {"dlsy"},
+        {"dlvs"},
+    };
+    return (cua_guest.flags & CUA_GUEST_CALLS) ||
+           cua_symbols_may_contain(ways, sizeof ways / sizeof *ways, NAME_BYTES_WORTH_READING);
+}
+
 void cua_exec_start(char **argv, char **envp)
 {
     errno_offset = (char *)&errno - cua_thread_pointer();
-    bool sees_execs = cua_exec_hook_start();
+    bool sees_execs = !needs_hook() || cua_exec_hook();
     const char *path = (const char *)cua_auxiliary_value(envp, AT_EXECFN);
     /* Where we see no exec, children can only inherit the variables. */
     if (sees_execs && !cua_is_go_program(envp))

@@ -8,6 +8,9 @@
 
 /* From the constructor. */
 void cua_exec_start(char **argv, char **envp);
+/* Sets the hook, if the constructor left it out because no code could reach it. Returns whether it
+ * is set. */
+bool cua_exec_hook(void);
 
 /* An exec, in the terms of execveat. */
 typedef struct {
@@ -25,5 +28,3 @@ typedef struct {
 
 /* Returns only on failure, with -1 and errno set. */
 int cua_exec(CuaExecCall exec, char *const *envp);
-/* What libc's execve goes on in. */
-int cua_execve(const char *path, char *const *argv, char *const *envp);

@@ -1,12 +1,10 @@
 /* prctl and syscall: the ways in which a program restricts what the guest may do. */
-#include "preload/sandbox.h"
-
+#include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 
 #include "preload/clock.h"
 #include "preload/exec.h"
-#include "preload/exec_hook.h"
 #include "preload/memory_limits.h"
 #include "preload/waits.h"
 
@@ -37,8 +35,6 @@ static bool forbids_counter(long number, const long *words)
 static long pass_on(SyscallFunc *real, long first, const long *rest, long number, const long *words)
 {
     bool was_sandboxed = cua_guest.sandboxed, restricts = is_seccomp(number, words);
-    if (cua_guest.flags && (restricts || (number == SYS_prctl && words[0] == PR_SET_MDWE)))
-        cua_exec_hook();
     if (restricts) {
         cua_memory_limits_pad(false);
         cua_guest.sandboxed = true;

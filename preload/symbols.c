@@ -32,20 +32,6 @@ typedef struct {
     const uint32_t *sysv_hash;
 } Tables;
 
-typedef struct {
-    const char *name;
-    uint32_t hash;
-    uint32_t hidden; /* HIDDEN_VERSION for a version that is not the default */
-} Query;
-
-static Query query_for(const char *name)
-{
-    uint32_t hash = 5381;
-    for (const char *letter = name; *letter; letter++)
-        hash = hash * 33 + (unsigned char)*letter;
-    return (Query){name, hash, 0};
-}
-
 static const void *table_at(const struct link_map *map, const ElfW(Dyn) * entry)
 {
     /* The loader adds the bias in place, except in a read-only section like the vDSO's. */
@@ -83,22 +69,22 @@ static bool find_tables(const struct link_map *map, uint32_t hash, Tables *table
     return tables->symbols && tables->strings;
 }
 
-static bool defines(const Tables *tables, uint32_t index, Query query)
+static bool defines(const Tables *tables, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
     return symbol->st_shndx != SHN_UNDEF &&
-           (tables->versions ? tables->versions[index] & HIDDEN_VERSION : 0) == query.hidden &&
-           strcmp(tables->strings + symbol->st_name, query.name) == 0;
+           !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
+           strcmp(tables->strings + symbol->st_name, name) == 0;
 }
 
-static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, Query query)
+static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, const char *name, uint32_t hash)
 {
     const GnuHash *table = tables->gnu_hash;
     uint32_t bucket_count = table->bucket_count, first = table->first_symbol;
     const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
-    for (uint32_t index = buckets[query.hash % bucket_count]; index; index++) {
+    for (uint32_t index = buckets[hash % bucket_count]; index; index++) {
         uint32_t link = buckets[bucket_count + index - first];
-        if ((link | 1) == (query.hash | 1) && defines(tables, index, query))
+        if ((link | 1) == (hash | 1) && defines(tables, index, name))
             return &tables->symbols[index];
         if (link & 1)
             break;
@@ -106,22 +92,25 @@ static const ElfW(Sym) * find_by_gnu_hash(const Tables *tables, Query query)
     return NULL;
 }
 
-static const ElfW(Sym) * find_in(const struct link_map *map, Query query)
+static const ElfW(Sym) * find_in(const struct link_map *map, const char *name)
 {
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
     Tables tables = {0};
-    if (!find_tables(map, query.hash, &tables))
+    if (!find_tables(map, hash, &tables))
         return NULL;
     if (tables.gnu_hash)
-        return find_by_gnu_hash(&tables, query);
+        return find_by_gnu_hash(&tables, name, hash);
     for (uint32_t index = 1; tables.sysv_hash && index < tables.sysv_hash[1]; index++)
-        if (defines(&tables, index, query))
+        if (defines(&tables, index, name))
             return &tables.symbols[index];
     return NULL;
 }
 
-static void *address_in(const struct link_map *map, Query query, size_t *size)
+static void *address_in(const struct link_map *map, const char *name, size_t *size)
 {
-    const ElfW(Sym) *symbol = find_in(map, query);
+    const ElfW(Sym) *symbol = find_in(map, name);
     if (!symbol)
         return NULL;
     if (size)
@@ -149,7 +138,7 @@ static __attribute__((noinline, cold)) struct link_map *first_map_before_relocat
         if (segment->p_type == PT_DYNAMIC)
             loader.l_ld = (void *)(loader.l_addr + segment->p_vaddr);
     }
-    const struct r_debug *debug = address_in(&loader, query_for("_r_debug"), NULL);
+    const struct r_debug *debug = address_in(&loader, "_r_debug", NULL);
     return debug ? debug->r_map : NULL;
 }
 
@@ -165,8 +154,8 @@ static bool is_vdso(const struct link_map *map)
 
 static void *search_from(const struct link_map *map, const char *name)
 {
-    for (Query query = query_for(name); map; map = map->l_next) {
-        void *address = address_in(map, query, NULL);
+    for (; map; map = map->l_next) {
+        void *address = address_in(map, name, NULL);
         if (address && !is_vdso(map))
             return address;
     }
@@ -214,21 +203,54 @@ static const struct link_map *libc_map(void)
 
 void *cua_libc_symbol(const char *name, size_t *size)
 {
-    return libc_map() ? address_in(libc_map(), query_for(name), size) : NULL;
+    return libc_map() ? address_in(libc_map(), name, size) : NULL;
 }
 
-void *cua_next_old_symbol(const char *name)
+/* Looks at four bytes at a time, of which a filter rejects nearly all. */
+static bool names_contain(const char *names, size_t size, const CuaNamePart *parts, size_t count)
 {
-    Query query = query_for(name);
-    query.hidden = HIDDEN_VERSION;
-    void *next = cua_next_symbol(name);
-    return next && next == cua_libc_symbol(name, NULL) ? address_in(libc_map(), query, NULL) : next;
+    enum { FILTER_SHIFT = 22 };
+    const uint32_t scatter = 0x9e3779b1;
+    bool filter[1 << (32 - FILTER_SHIFT)] = {0};
+    for (size_t i = 0; i < count; i++)
+        filter[parts[i].word * scatter >> FILTER_SHIFT] = true;
+    for (size_t at = 0; at + sizeof *parts <= size; at++) {
+        uint32_t word;
+        __builtin_memcpy(&word, names + at, sizeof word);
+        if (!filter[word * scatter >> FILTER_SHIFT])
+            continue;
+        for (size_t i = 0; i < count; i++)
+            if (word == parts[i].word)
+                return true;
+    }
+    return false;
+}
+
+bool cua_symbols_may_contain(const CuaNamePart *parts, size_t count, size_t most_bytes)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        if (map == libc_map() || map->l_ld == _DYNAMIC || is_vdso(map) ||
+            (map->l_addr == _r_debug.r_ldbase && map != _r_debug.r_map))
+            continue;
+        const char *names = NULL;
+        size_t size = 0;
+        for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB)
+                names = table_at(map, entry);
+            else if (entry->d_tag == DT_STRSZ)
+                size = entry->d_un.d_val;
+        }
+        if (!names || size > most_bytes || names_contain(names, size, parts, count))
+            return true;
+        most_bytes -= size;
+    }
+    return false;
 }
 
 void *cua_kernel_symbol(const char *name)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
         if (is_vdso(map))
-            return address_in(map, query_for(name), NULL);
+            return address_in(map, name, NULL);
     return NULL;
 }

@@ -9,7 +9,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "preload/exec_hook.h"
+#include "preload/exec.h"
 
 /* glibc's own link_map begins like this. It is private, so it is checked before use. */
 typedef struct {
@@ -215,7 +215,7 @@ void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
     if (!waits || !caller || is_seen(caller))
         return;
 
-    /* A library opened with RTLD_DEEPBIND passes our wrappers by. */
+    /* libc opens some by itself, such as the modules of its name service. */
     cua_exec_hook();
     /* New libraries are at the end of the list. */
     while (!is_seen((Map *)first->public.l_prev))

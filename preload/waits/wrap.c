@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 
-#include "preload/exec_hook.h"
 #include "preload/thread.h"
 #include "preload/waits.h"
 
@@ -122,19 +121,12 @@ static void prepare(CuaWrappedCall *call, CuaRingWaits *waits)
 
 static __attribute__((noinline)) CuaAction wrap_by_kind(CuaWrappedCall *call)
 {
-    const uint64_t to_exec = CUA_KIND_BIT(SYSTEM) | CUA_KIND_BIT(SPAWN) | CUA_KIND_BIT(VFORK) |
-                             CUA_KIND_BIT(FORK) | CUA_KIND_BIT(TO_EXEC);
-    CuaCallKind kind = cua_call_kind(call);
-    if (cua_kind_is_in(kind, to_exec) && (cua_guest.flags || !constructed))
-        cua_exec_hook();
-    if (kind == CUA_KIND_TO_EXEC)
-        return pass_on_for_good(call);
-
     CuaRingWaits *waits = cua_guest.flags & CUA_GUEST_WAITS ? cua_thread_waits() : NULL;
     if (!waits)
         return constructed && !(cua_guest.flags & CUA_GUEST_WAITS) ? pass_on_for_good(call)
                                                                    : pass_on(call);
 
+    CuaCallKind kind = cua_call_kind(call);
     switch (kind) {
     case CUA_KIND_FCNTL:
         return waits_for_file_lock(call) ? cua_timing_call(call, waits) : pass_on(call);

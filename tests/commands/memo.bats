@@ -42,30 +42,3 @@ record() {
     jq -e '[.events[] | select(.type == "wait" and .call == "system") | .site] | unique |
         length == 2 and (.[0] | startswith("parent+0x")) and .[1] == "parent.c:2"' trace.json
 }
-
-# Only a guest tells of libraries, or of the exit phase.
-children_with_guest() {
-    jq -e --argjson count "$1" '[.processes[] | select(.argv[0] == "./child") |
-        select(.libraries != [] or .phases.exit != {})] | length == $count' report.json
-}
-
-@test "a later process keeps libc's code as it is until it starts a program, in whichever way" {
-    cc -pthread -o to_exec "$WORKLOADS/core/to_exec.c"
-    echo 'int system(const char *); __attribute__((constructor)) void f(void) { system("./child"); }' >plugin.c
-    cc -shared -fPIC -o plugin.so plugin.c
-    cp /bin/true child
-    echo ./child >bare-script
-    chmod +x bare-script
-    run -1 cua run -q -o run.trace ./to_exec none
-    record sh -c './to_exec none && true'
-    for way in exec{l,le,lp,v,ve,vp,vpe} system popen wordexp spawn{,p} old-spawn dl{,v}sym deepbind mdwe; do
-        echo "$way"
-        record sh -c "./to_exec $way && true"
-        children_with_guest 1
-    done
-    # shellcheck disable=SC2016
-    record sh -ec 'for _ in $(seq 50); do ./to_exec race; done'
-    children_with_guest 200
-    LD_PRELOAD=libc.so.6 record sh -c './to_exec execv && true'
-    children_with_guest 1
-}
