@@ -47,12 +47,10 @@ static void forward(int signal, siginfo_t *info, void *context)
 static void ring(int signal, siginfo_t *info, void *context)
 {
     (void)context;
-    if (signal == SIGCONT) {
+    if (signal == SIGCONT)
         continued_ns = cua_now_ns();
-        command_has_stopped |= !bell; /* a tracee cannot get far without us */
-    } else if (info->si_pid == command_pid) {
+    else if (info->si_pid == command_pid)
         command_has_stopped |= info->si_code == CLD_STOPPED || info->si_code == CLD_CONTINUED;
-    }
     if (bell)
         __atomic_add_fetch(bell, 1, __ATOMIC_SEQ_CST);
 }

@@ -5,6 +5,7 @@
 
 typedef enum {
     OWN_WAIT,
+    STOP, /* no more the program's doing than a wait for a core */
     WORK,
     HANDOVER,
     MAYBE_HANDOVER, /* its peer may as well be outside the trace */
@@ -16,6 +17,8 @@ static Role role_of(const CuaFindings *findings, const CuaHotspot *hotspot)
     CuaCategory category = hotspot->category;
     if (!hotspot->critical)
         return OWN_WAIT;
+    if (cua_hotspot_is_stop(hotspot))
+        return STOP;
     if (category == CUA_CPU || category == CUA_LOAD)
         return WORK;
     if (category == CUA_OTHER && !hotspot->wait)
@@ -56,9 +59,9 @@ CuaContention cua_contention_assess(const CuaFindings *findings)
         ns[role_of(findings, hotspot)] += (double)(hotspot->total_ns - hotspot->queued_ns);
     }
 
-    double queued_ns = (double)all.ns[CUA_RUNQUEUE];
-    CuaContention contention = {
-        findings, .queued_share = share(queued_ns, queued_ns + (double)all.ns[CUA_CPU])};
+    double queued_ns = (double)all.ns[CUA_RUNQUEUE], held_ns = queued_ns + ns[STOP];
+    CuaContention contention = {findings,
+                                .queued_share = share(held_ns, held_ns + (double)all.ns[CUA_CPU])};
     /* No more can have been passed on to the path than the threads were held up in all. */
     double excess_ns = MIN(ns[WORK] + ns[HANDOVER] - computed_ns, queued_ns);
     contention.handover_share = share(excess_ns, ns[HANDOVER]);
@@ -71,6 +74,8 @@ CuaContention cua_contention_assess(const CuaFindings *findings)
 guint64 cua_contention_ns(const CuaContention *contention, const CuaHotspot *hotspot)
 {
     Role role = role_of(contention->findings, hotspot);
+    if (role == STOP)
+        return hotspot->total_ns;
     double part = role == WORK ? contention->work_share : 0;
     if (role == HANDOVER)
         part = contention->handover_share;

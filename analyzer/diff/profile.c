@@ -7,6 +7,7 @@
 #include "analyzer/diff/stable.h"
 #include "analyzer/report/verdict.h"
 #include "analyzer/report/words.h"
+#include "analyzer/timeline/stops.h"
 #include "format/compare.h"
 #include "format/schema.h"
 
@@ -134,6 +135,7 @@ static void add_command(Builder *builder, const CuaTimelineProcess *process, gui
     if (process->threads->len)
         cua_thread_measure(process->threads->pdata[0], findings->from_ns, findings->to_ns, &own);
     own.ns[CUA_CHILD] = own.ns[CUA_PIPE] = 0;
+    guint64 held_ns = own.ns[CUA_RUNQUEUE] + MIN(cua_stops_total_ns(process), own.ns[CUA_OTHER]);
 
     const char *command = cua_process_program(process)->command;
     g_autofree char *stable = cua_stable_text(process->parent ? command : "");
@@ -141,8 +143,7 @@ static void add_command(Builder *builder, const CuaTimelineProcess *process, gui
     g_autofree char *ancestors = describe_ancestors(process);
     add(builder,
         (CuaMeasure){CUA_MEASURE_COMMAND, .name = command, .detail = ancestors,
-                     .total_ns = cua_breakdown_total(&own), .queued_ns = own.ns[CUA_RUNQUEUE],
-                     .count = 1},
+                     .total_ns = cua_breakdown_total(&own), .queued_ns = held_ns, .count = 1},
         key);
 }
 

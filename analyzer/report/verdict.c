@@ -9,6 +9,7 @@ typedef struct {
     guint64 total_ns;
     CuaHotspot cause;    /* without a thread if there is none */
     guint other_targets; /* how many more targets `cause` stands for */
+    gboolean is_stop;    /* it is only the part of CUA_OTHER in which the job was stopped */
 } Charge;
 
 /* A thread that waits for a core would run, so both count as CPU time. */
@@ -59,6 +60,18 @@ static void find_cause(Charge *charge, const GPtrArray *hotspots, gboolean criti
     }
 }
 
+static void narrow_to_stops(Charge *charge, const GPtrArray *hotspots)
+{
+    guint64 stopped_ns = 0;
+    for (guint i = 0; i < hotspots->len; i++) {
+        const CuaHotspot *hotspot = hotspots->pdata[i];
+        stopped_ns += hotspot->critical && cua_hotspot_is_stop(hotspot) ? hotspot->total_ns : 0;
+    }
+    charge->is_stop = stopped_ns > charge->total_ns / 2;
+    if (charge->is_stop)
+        charge->total_ns = stopped_ns;
+}
+
 /* The largest category on the path that the user asked about, apart from those in `skipped`. */
 static Charge largest_charge(const CuaFindings *findings, guint32 skipped)
 {
@@ -73,6 +86,8 @@ static Charge largest_charge(const CuaFindings *findings, guint32 skipped)
         !(findings->categories & 1U << CUA_CPU))
         charge.category = CUA_RUNQUEUE;
     find_cause(&charge, findings->hotspots, TRUE);
+    if (charge.category == CUA_OTHER)
+        narrow_to_stops(&charge, findings->hotspots);
     return charge;
 }
 
@@ -171,16 +186,11 @@ static void append_function(GString *out, const CuaApi *api)
     g_string_append(out, name);
 }
 
-static gboolean is_mostly_its_cause(const Charge *charge)
-{
-    return charge->cause.thread && charge->cause.total_ns >= charge->total_ns / 10 * 9;
-}
-
 static void append_cause(GString *out, const CuaFindings *findings, const Charge *charge)
 {
     if (!charge->cause.thread)
         return;
-    if (!is_mostly_its_cause(charge))
+    if (charge->cause.total_ns < charge->total_ns / 10 * 9)
         g_string_append_printf(out, "; the largest part (%s) is ",
                                cua_text_duration(charge->cause.total_ns).text);
     else
@@ -196,14 +206,12 @@ static void append_cause(GString *out, const CuaFindings *findings, const Charge
 static void append_charge(GString *out, const CuaFindings *findings, const CuaRanking *ranking,
                           const Charge *charge)
 {
-    gboolean is_stop = charge->category == CUA_OTHER && is_mostly_its_cause(charge) &&
-                       g_str_equal(charge->cause.target, CUA_STOPPED_TARGET);
     g_string_append_printf(
         out, "(%s) went to %s",
         cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text,
-        is_stop ? "being stopped by a signal, such as Ctrl-Z."
-                : cua_category_activity(charge->category));
-    if (is_stop)
+        charge->is_stop ? "being stopped by a signal, such as Ctrl-Z."
+                        : cua_category_activity(charge->category));
+    if (charge->is_stop)
         return;
     append_cause(out, findings, charge);
     Share share = charge->cause.function ? (Share){0} : find_function(findings, ranking, charge);

@@ -42,6 +42,11 @@ static inline gboolean cua_hotspot_is_idle(const CuaHotspot *hotspot)
     return hotspot->idle && !hotspot->critical;
 }
 
+static inline gboolean cua_hotspot_is_stop(const CuaHotspot *hotspot)
+{
+    return hotspot->category == CUA_OTHER && g_str_equal(hotspot->target, CUA_STOPPED_TARGET);
+}
+
 /* The processes that ran one program and were started from one place. */
 typedef struct {
     const char *command; /* with its arguments if all runs had the same, else the program */

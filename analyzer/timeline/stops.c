@@ -7,10 +7,26 @@
 enum { STRAY_CPU_FRACTION = 10 };
 #define RENEWAL_NS (20 * CUA_MS)
 
-/* Adds to `cpu_ns`, by stop, the CPU time that cannot have lain outside it. */
-static void add_cpu_time(const GArray *slices, const GArray *stops, guint64 *cpu_ns)
+/* The index of the last stop that starts by `time_ns`, or else 0. */
+static guint find_stop(const GArray *stops, guint64 time_ns)
 {
-    for (guint i = 0, j = 0; slices && i < slices->len && j < stops->len;) {
+    guint low = 0, high = stops->len;
+    while (high - low > 1) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(stops, CuaWait, middle).start_ns <= time_ns)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Adds to `cpu_ns`, by stop, the CPU time that cannot have lain outside it. */
+static void add_cpu_time(const CuaTimelineThread *thread, const GArray *stops, guint64 *cpu_ns)
+{
+    const GArray *slices = thread->slices;
+    for (guint i = 0, j = find_stop(stops, thread->start_ns);
+         slices && i < slices->len && j < stops->len;) {
         const CuaSlice *slice = &g_array_index(slices, CuaSlice, i);
         const CuaWait *stop = &g_array_index(stops, CuaWait, j);
         guint64 outside_ns =
@@ -32,7 +48,7 @@ static void drop_ignored(CuaTimelineProcess *process)
     GArray *stops = process->stops;
     g_autofree guint64 *cpu_ns = g_new0(guint64, stops->len);
     for (guint i = 0; i < process->threads->len; i++)
-        add_cpu_time(((CuaTimelineThread *)process->threads->pdata[i])->slices, stops, cpu_ns);
+        add_cpu_time(process->threads->pdata[i], stops, cpu_ns);
     CuaWait *all = (CuaWait *)stops->data;
     guint kept = 0;
     for (guint i = 0; i < stops->len; i++)
@@ -84,30 +100,42 @@ static void append_part(GArray *waits, const CuaWait *wait, guint64 from_ns, gui
     g_array_append_val(waits, part);
 }
 
+/* Moves what lies of the waits before `time_ns`, from `*next` on. Returns the one that goes on
+ * past it, or NULL. */
+static const CuaWait *move_waits(GArray *from, guint *next, guint64 time_ns, GArray *to)
+{
+    for (; from && *next < from->len; ++*next) {
+        CuaWait *wait = &g_array_index(from, CuaWait, *next);
+        if (wait->start_ns >= time_ns)
+            break;
+        gboolean goes_on = cua_wait_end_ns(wait) > time_ns;
+        if (goes_on)
+            name_interrupted_poll(from, *next);
+        append_part(to, wait, 0, time_ns);
+        if (goes_on) {
+            wait->flags = (wait->flags | CUA_WAIT_CONTINUED) & ~CUA_WAIT_TIMED_OUT;
+            return wait;
+        }
+    }
+    return NULL;
+}
+
 static void insert(CuaTimelineThread *thread, const GArray *stops)
 {
     g_autoptr(GArray) before = thread->waits;
-    GArray *waits = thread->waits = g_array_new(FALSE, FALSE, sizeof(CuaWait));
-    for (guint i = 0, next = 0; i <= stops->len; i++) {
-        const CuaWait *stop = i < stops->len ? &g_array_index(stops, CuaWait, i) : NULL;
-        guint64 until_ns = stop ? stop->start_ns : G_MAXUINT64;
-        for (; before && next < before->len; next++) {
-            CuaWait *wait = &g_array_index(before, CuaWait, next);
-            guint count = waits->len;
-            if (wait->start_ns < until_ns && cua_wait_end_ns(wait) > until_ns)
-                name_interrupted_poll(before, next);
-            append_part(waits, wait, 0, until_ns);
-            if (waits->len > count)
-                wait->flags = (wait->flags | CUA_WAIT_CONTINUED) & ~CUA_WAIT_TIMED_OUT;
-            if (cua_wait_end_ns(wait) > until_ns)
-                break;
-        }
-        if (stop) {
-            CuaWait own = *stop;
-            own.thread = thread->id;
-            append_part(waits, &own, thread->start_ns, thread->end_ns);
-        }
+    thread->waits = g_array_new(FALSE, FALSE, sizeof(CuaWait));
+    guint next = 0;
+    for (guint i = find_stop(stops, thread->start_ns);
+         i < stops->len && g_array_index(stops, CuaWait, i).start_ns < thread->end_ns; i++) {
+        CuaWait stop = g_array_index(stops, CuaWait, i);
+        const CuaWait *interrupted = move_waits(before, &next, stop.start_ns, thread->waits);
+        stop.thread = thread->id;
+        /* The child may run on in another process group, and then the stop delays nothing. */
+        if (interrupted && interrupted->category == CUA_CHILD)
+            stop.peer_process = interrupted->peer_process;
+        append_part(thread->waits, &stop, thread->start_ns, thread->end_ns);
     }
+    move_waits(before, &next, G_MAXUINT64, thread->waits);
 }
 
 void cua_stops_insert(CuaTimelineProcess *process)
@@ -115,4 +143,12 @@ void cua_stops_insert(CuaTimelineProcess *process)
     drop_ignored(process);
     for (guint i = 0; i < process->threads->len; i++)
         insert(process->threads->pdata[i], process->stops);
+}
+
+guint64 cua_stops_total_ns(const CuaTimelineProcess *process)
+{
+    guint64 total_ns = 0;
+    for (guint i = 0; process->stops && i < process->stops->len; i++)
+        total_ns += g_array_index(process->stops, CuaWait, i).duration_ns;
+    return total_ns;
 }

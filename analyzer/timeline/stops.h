@@ -5,3 +5,4 @@
 /* Puts the process's stops among the waits of its threads, unless it ran on through them. Stops,
  * waits and slices must each be in order, and waits must not overlap. */
 void cua_stops_insert(CuaTimelineProcess *process);
+guint64 cua_stops_total_ns(const CuaTimelineProcess *process);

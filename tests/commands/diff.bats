@@ -39,6 +39,16 @@ setup() {
     run -0 cua diff --tolerance 5000% base.trace slow.trace
 }
 
+@test "a run that was suspended for a while is no regression" {
+    cua export --format json slow.trace | jq '
+        first(.events[] | select(.type == "wait" and .category == "sleep" and .duration_ns > 7e8)) as $pause |
+        first(.events[] | select(.type == "thread_start" and .id == $pause.thread)) as $sleeper |
+        .events |= map(if . == $sleeper then ., {type: "stop", process, start_ns: $pause.start_ns,
+            duration_ns: 8e8} else . end)' >suspended.json
+    run -0 cua diff --tolerance 50% base.trace suspended.json
+    run -1 cua diff --tolerance 50% base.trace slow.trace
+}
+
 @test "pids and temporary names do not break a match" {
     run -1 cua diff --json base.trace slow.trace
     jq -e '.regressed and .wall.delta_ns > 500e6 and all(.commands[]; .base_count == .new_count)

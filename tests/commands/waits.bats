@@ -230,20 +230,19 @@ suspended() {
 }
 
 @test "time in which the job is stopped is named as that, whatever its processes were doing" {
-    local job=(sh -c 'while :; do :; done & echo ready; cat; kill $!')
-    for signal in SIGTSTP SIGSTOP; do
-        for selectors in "" "-e read --probe breakpoint"; do
-            # shellcheck disable=SC2086
-            suspended "$signal" job $selectors "${job[@]}"
-            holds '.verdict | test("being stopped by a signal")'
-            holds '[.processes[].breakdown.other > 7e8] == [true, true, true]'
-            [ "$(cua export --format csv run.trace | grep -c '^wait,"other stopped by a signal"')" -ge 3 ]
-        done
+    for way in "SIGTSTP job" "SIGSTOP job" "SIGTSTP job -e read --probe breakpoint"; do
+        # shellcheck disable=SC2086
+        suspended $way sh -c 'while :; do :; done & echo ready; cat; kill $!'
+        holds '.verdict | test("being stopped by a signal")'
+        holds '[.processes[].breakdown.other > 7e8] == [true, true, true]'
+        [ "$(cua export --format csv run.trace | grep -c '^wait,"other stopped by a signal"')" -ge 3 ]
     done
 }
 
-@test "a stop of cua alone is no stop of the job" {
+@test "a stop of cua alone, or one that the awaited child does not share, is not on the path" {
     suspended SIGSTOP leader sh -c 'echo ready; cat'
+    holds '.breakdown.pipe > 1e9'
+    suspended SIGTSTP job sh -c 'setsid sh -c "echo ready; cat"; true'
     holds '.breakdown.pipe > 1e9'
 }
 

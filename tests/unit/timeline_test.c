@@ -89,6 +89,20 @@ TEST(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on)
     assert_int_equal(socket->timeouts, 1);
 }
 
+TEST(the_verdict_sums_the_stops_of_several_commands)
+{
+    STORY(story);
+    guint32 shell = story_process(story, 0, "sh", 0, 1000);
+    for (int i = 0; i < 2; i++) {
+        guint32 child = sleeper(story, shell, i ? "one" : "other", 500 * i, 500 * i + 500);
+        STORY_WAIT(story, shell, CHILD, 500 * i, 500 * i + 500, .peer_process = child);
+        CUA_PUT(story->sink, STOP, stop, shell, story_at(500 * i + 50), story_ns(400));
+        CUA_PUT(story->sink, STOP, stop, child, story_at(500 * i + 50), story_ns(400));
+    }
+    story_end(story);
+    story_expect(cua_report_verdict(story->report), "800 ms of 1.00 s (80%) went to being stopped");
+}
+
 TEST(a_poll_that_a_stop_interrupts_is_named_by_the_next)
 {
     STORY(story);
@@ -393,6 +407,7 @@ int main(void)
         cmocka_unit_test(a_timed_wait_beats_a_sampled_one),
         cmocka_unit_test(the_last_piece_of_a_wait_names_all_of_it),
         cmocka_unit_test(a_stop_is_cut_out_of_waits_and_slices_unless_the_process_ran_on),
+        cmocka_unit_test(the_verdict_sums_the_stops_of_several_commands),
         cmocka_unit_test(a_poll_that_a_stop_interrupts_is_named_by_the_next),
         cmocka_unit_test(totals_explain_a_process_without_slices),
         cmocka_unit_test(loading_names_the_library),
