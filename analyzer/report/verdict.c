@@ -207,12 +207,13 @@ static void append_charge(GString *out, const CuaFindings *findings, const CuaRa
                           const Charge *charge)
 {
     g_string_append_printf(
-        out, "(%s) went to %s",
-        cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text,
-        charge->is_stop ? "being stopped by a signal, such as Ctrl-Z."
-                        : cua_category_activity(charge->category));
-    if (charge->is_stop)
+        out, "(%s) went to ",
+        cua_text_percent(charge->total_ns, findings->to_ns - findings->from_ns).text);
+    if (charge->is_stop) {
+        g_string_append(out, "being stopped by a signal, such as Ctrl-Z.");
         return;
+    }
+    g_string_append(out, cua_category_activity(charge->category));
     append_cause(out, findings, charge);
     Share share = charge->cause.function ? (Share){0} : find_function(findings, ranking, charge);
     if (share.api) {
