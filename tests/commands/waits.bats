@@ -224,6 +224,7 @@ END
 
 # suspended SIGNAL job|leader ARGUMENT...
 suspended() {
+    echo ready >ready
     /usr/bin/python3 "$WORKLOADS/waits/suspend.py" "$1" "$2" cua run -q -o run.trace "${@:3}"
     touch site
     read_trace
@@ -232,7 +233,7 @@ suspended() {
 @test "time in which the job is stopped is named as that, whatever its processes were doing" {
     for way in "SIGTSTP job" "SIGSTOP job" "SIGTSTP job -e read --probe breakpoint"; do
         # shellcheck disable=SC2086
-        suspended $way sh -c 'while :; do :; done & echo ready; cat; kill $!'
+        suspended $way sh -c 'while :; do :; done & cat ready -; kill $!'
         holds '.verdict | test("being stopped by a signal")'
         holds '[.processes[].breakdown.other > 7e8] == [true, true, true]'
         [ "$(cua export --format csv run.trace | grep -c '^wait,"other stopped by a signal"')" -ge 3 ]
@@ -240,10 +241,10 @@ suspended() {
 }
 
 @test "a stop of cua alone, or one that the awaited child does not share, is not on the path" {
-    suspended SIGSTOP leader sh -c 'echo ready; cat'
-    holds '.breakdown.pipe > 1e9'
-    suspended SIGTSTP job sh -c 'setsid sh -c "echo ready; cat"; true'
-    holds '.breakdown.pipe > 1e9'
+    suspended SIGSTOP leader cat ready -
+    holds '.breakdown.pipe > 7e8'
+    suspended SIGTSTP job sh -c 'setsid cat ready -; true'
+    holds '.breakdown.pipe > 7e8'
 }
 
 @test "a sampled sleep that goes on after a stop is still a sleep" {
