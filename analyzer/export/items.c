@@ -173,8 +173,9 @@ static void put_thread(CuaExportWalk *walk, const CuaTimelineThread *thread)
     for (guint i = 0; thread->loads && i < thread->loads->len; i++)
         put_load(walk, lane, &g_array_index(thread->loads, CuaLoad, i));
     /* The waits that a stop interrupted have gone out whole. */
-    const GArray *stops = thread->process->stops;
-    for (guint i = 0; stops && i < stops->len && thread == thread->process->threads->pdata[0]; i++)
+    const GArray *stops =
+        thread == thread->process->threads->pdata[0] ? thread->process->stops : NULL;
+    for (guint i = 0; stops && i < stops->len; i++)
         cua_items_put_wait(walk, lane, &g_array_index(stops, CuaWait, i), TRUE);
 }
 

@@ -115,15 +115,8 @@ void cua_program_name(CuaProgram *program, CuaNames *names)
 const CuaProgram *cua_process_program_at(const CuaTimelineProcess *process, guint64 time_ns)
 {
     const CuaProgram *programs = (const CuaProgram *)process->programs->data;
-    guint low = 0, high = process->programs->len;
-    while (high - low > 1) {
-        guint middle = low + (high - low) / 2;
-        if (programs[middle].start_ns <= time_ns)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &programs[low];
+    return &programs[cua_find_latest(&programs->start_ns, sizeof *programs, process->programs->len,
+                                     time_ns)];
 }
 
 const CuaProgram *cua_process_program(const CuaTimelineProcess *process)

@@ -7,33 +7,24 @@
 enum { STRAY_CPU_FRACTION = 10 };
 #define RENEWAL_NS (20 * CUA_MS)
 
-/* The index of the last stop that starts by `time_ns`, or else 0. */
-static guint find_stop(const GArray *stops, guint64 time_ns)
+/* Earlier ones were over before the thread began. */
+static guint first_stop(const GArray *stops, const CuaTimelineThread *thread)
 {
-    guint low = 0, high = stops->len;
-    while (high - low > 1) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(stops, CuaWait, middle).start_ns <= time_ns)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    const CuaWait *all = (const CuaWait *)stops->data;
+    return cua_find_latest(&all->start_ns, sizeof *all, stops->len, thread->start_ns);
 }
 
 /* Adds to `cpu_ns`, by stop, the CPU time that cannot have lain outside it. */
 static void add_cpu_time(const CuaTimelineThread *thread, const GArray *stops, guint64 *cpu_ns)
 {
     const GArray *slices = thread->slices;
-    for (guint i = 0, j = find_stop(stops, thread->start_ns);
-         slices && i < slices->len && j < stops->len;) {
+    for (guint i = 0, j = first_stop(stops, thread); slices && i < slices->len && j < stops->len;) {
         const CuaSlice *slice = &g_array_index(slices, CuaSlice, i);
         const CuaWait *stop = &g_array_index(stops, CuaWait, j);
-        guint64 outside_ns =
-            slice->end_ns - slice->start_ns -
-            cua_window_overlap_ns((CuaWindow){stop->start_ns, cua_wait_end_ns(stop)},
-                                  slice->start_ns, slice->end_ns);
-        if (outside_ns < slice->end_ns - slice->start_ns)
+        CuaWindow stopped = {stop->start_ns, cua_wait_end_ns(stop)};
+        guint64 inside_ns = cua_window_overlap_ns(stopped, slice->start_ns, slice->end_ns);
+        guint64 outside_ns = slice->end_ns - slice->start_ns - inside_ns;
+        if (inside_ns)
             cpu_ns[j] += slice->ns[CUA_CPU] - MIN(outside_ns, slice->ns[CUA_CPU]);
         if (slice->end_ns < cua_wait_end_ns(stop))
             i++;
@@ -125,7 +116,7 @@ static void insert(CuaTimelineThread *thread, const GArray *stops)
     g_autoptr(GArray) before = thread->waits;
     thread->waits = g_array_new(FALSE, FALSE, sizeof(CuaWait));
     guint next = 0;
-    for (guint i = find_stop(stops, thread->start_ns);
+    for (guint i = first_stop(stops, thread);
          i < stops->len && g_array_index(stops, CuaWait, i).start_ns < thread->end_ns; i++) {
         CuaWait stop = g_array_index(stops, CuaWait, i);
         const CuaWait *interrupted = move_waits(before, &next, stop.start_ns, thread->waits);

@@ -1,8 +1,9 @@
 /* The model of a recording: its processes, their threads, and what each thread did when.
  *
  * A timeline is a sink. It keeps every record but the API calls, so its size follows the number of
- * processes and recorded waits. cua_timeline_settle() then cuts each thread's life into spans that
- * leave no gap and do not overlap, which gives every nanosecond exactly one category.
+ * processes and recorded waits. Each thread's life is cut into spans that leave no gap and do not
+ * overlap, which gives every nanosecond exactly one category. That happens when its process ends,
+ * or until then in cua_timeline_settle().
  *
  * Instants are those of the stream (CLOCK_MONOTONIC). Readers may use every field below and change
  * none. Strings are never NULL, equal strings are one pointer, and all live as long as the
@@ -141,6 +142,21 @@ static inline guint64 cua_wait_end_ns(const CuaWait *wait)
 static inline gboolean cua_waits_share_call(const CuaWait *a, const CuaWait *b)
 {
     return a->call == b->call && a->site == b->site;
+}
+
+/* The index of the last item that starts by `time_ns`, or else 0. */
+static inline guint cua_find_latest(const guint64 *first_start_ns, gsize item_bytes, guint count,
+                                    guint64 time_ns)
+{
+    guint low = 0, high = count;
+    while (high - low > 1) {
+        guint middle = low + (high - low) / 2;
+        if (G_STRUCT_MEMBER(guint64, first_start_ns, middle * item_bytes) <= time_ns)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 /* How many of `tasks`, which are sorted by the instant at `offset`, have it before `time_ns`. */
