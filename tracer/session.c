@@ -205,7 +205,7 @@ void cua_session_turn(CuaSession *session)
     if (session->command_ended)
         return;
     guint64 due_ns = work(session), now_ns = cua_now_ns();
-    session->due_ns = MAX(due_ns, now_ns);
+    session->due_ns = due_ns;
     if (cua_ptracer_is_active(session->ptracer) && !session->collector)
         cua_ptracer_serve(session->ptracer, due_ns, TRUE);
     else if (due_ns > now_ns && !session->command_ended)

@@ -11,7 +11,7 @@
 
 static volatile pid_t command_pid;
 static guint32 *volatile bell;
-static volatile sig_atomic_t told_to_stop, command_has_stopped;
+static volatile sig_atomic_t told_to_stop, job_has_stopped;
 static volatile guint64 continued_ns;
 
 static gboolean stops(int signal)
@@ -47,10 +47,11 @@ static void forward(int signal, siginfo_t *info, void *context)
 static void ring(int signal, siginfo_t *info, void *context)
 {
     (void)context;
+    /* Only the first pending SIGCHLD is kept, and the witness stops with the job too. */
     if (signal == SIGCONT)
         continued_ns = cua_now_ns();
-    else if (info->si_pid == command_pid)
-        command_has_stopped |= info->si_code == CLD_STOPPED || info->si_code == CLD_CONTINUED;
+    else if (info->si_code == CLD_STOPPED || info->si_code == CLD_CONTINUED)
+        job_has_stopped = TRUE;
     if (bell)
         __atomic_add_fetch(bell, 1, __ATOMIC_SEQ_CST);
 }
@@ -141,7 +142,7 @@ void cua_signals_share_stop(int stop)
     if (stops(stop))
         signal(stop, SIG_DFL);
     raise(stop);
-    command_has_stopped = TRUE;
+    job_has_stopped = TRUE;
     if (stops(stop))
         handle(stop);
     /* Under ptrace a stop looks the same until we have served it, so it may get a second SIGCONT.
@@ -154,5 +155,5 @@ void cua_signals_share_stop(int stop)
 guint64 cua_signals_job_continued_ns(void)
 {
     guint64 time_ns = __atomic_exchange_n(&continued_ns, 0, __ATOMIC_RELAXED);
-    return __atomic_exchange_n(&command_has_stopped, FALSE, __ATOMIC_RELAXED) ? time_ns : 0;
+    return __atomic_exchange_n(&job_has_stopped, FALSE, __ATOMIC_RELAXED) ? time_ns : 0;
 }

@@ -20,7 +20,7 @@ void cua_signals_release(void);
 
 /* The command has stopped. If a shell is to see that, stops cua too until it is continued. */
 void cua_signals_share_stop(int signal);
-/* If cua and the command have both been stopped since the last call: when cua went on. Else 0. */
+/* If cua has been stopped with its job since the last call: when cua went on. Else 0. */
 guint64 cua_signals_job_continued_ns(void);
 /* We keep the ELF files of traced processes mapped, and `cp` over one cuts it short. From now on
  * what is gone reads as zeros, where it would raise SIGBUS. */
